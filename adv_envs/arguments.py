@@ -1,0 +1,48 @@
+"""Checks of user arguments, with messages that name the argument, the cause and the remedy."""
+
+import difflib
+import math
+import numbers
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from adv_envs.errors import InputError, UnknownArgumentError
+
+
+def suggest(word: Any, choices: Iterable[Any]) -> str:
+    """Return the end of a message: the closest choice, if there is one, and all choices."""
+    choices = list(choices)
+    close = difflib.get_close_matches(str(word).lower(), [str(choice) for choice in choices], n=1)
+    hint = f"Did you mean {close[0]!r}? " if close else ""
+    return f"{hint}Choose from: {', '.join(map(str, choices))}."
+
+
+def check_choice(name: str, value: Any, choices: Iterable[Any]) -> None:
+    """Refuse a value that is not one of the choices."""
+    choices = list(choices)
+    if value not in choices:
+        raise InputError(f"{name}={value!r} is unknown. {suggest(value, choices)}")
+
+
+def check_keywords(owner: str, given: Iterable[str], known: Iterable[str]) -> None:
+    """Refuse a keyword that `owner` does not take."""
+    known = sorted(known)
+    for name in given:
+        if name not in known:
+            raise UnknownArgumentError(f"{owner} has no argument {name!r}. {suggest(name, known)}")
+
+
+def check_number(name: str, value: Any, low: float, high: float = math.inf, *, integer: bool = False) -> None:
+    """Refuse anything but a finite number in [low, high]."""
+    kind = numbers.Integral if integer else numbers.Real
+    if isinstance(value, bool) or not isinstance(value, kind) or not (math.isfinite(value) and low <= float(value) <= high):
+        span = f"of at least {low}" if high == math.inf else f"from {low} to {high}"
+        raise InputError(f"{name} must be {'an integer' if integer else 'a number'} {span}, got {value!r}.")
+
+
+def check_flag(name: str, value: Any) -> None:
+    """Refuse anything but a boolean: the string "false" would count as true."""
+    if not isinstance(value, bool | np.bool_):
+        raise InputError(f"{name} must be True or False, got {value!r}.")

@@ -1,0 +1,24 @@
+"""Array type names, and arrays that grow."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+FloatArray = NDArray[np.floating[Any]]
+IntArray = NDArray[np.integer[Any]]
+BoolArray = NDArray[np.bool_]
+# A structured array and one of its rows. Kernels read their fields as attributes, which only Numba allows.
+Records = Any
+Record = Any
+
+
+def grown(array: NDArray[Any], size: int, axis: int = 0) -> NDArray[Any]:
+    """Return `array` if it has `size` entries along `axis`, or else a larger copy padded with zeros."""
+    if array.shape[axis] >= size:
+        return array
+    shape = list(array.shape)
+    shape[axis] = max(size, shape[axis] * 3 // 2)
+    larger = np.zeros(shape, array.dtype)
+    larger[tuple(slice(n) for n in array.shape)] = array
+    return larger

@@ -1,0 +1,26 @@
+"""Scenes: the one form that every dataset takes, and the sets, splits and cache around it."""
+
+from adv_envs.errors import SceneError
+from adv_envs.scenes.kinds import AreaKind, EdgeKind, LaneKind, LightState, LineKind, TrackKind
+from adv_envs.scenes.loading import Data, load_scenes
+from adv_envs.scenes.polylines import Polylines
+from adv_envs.scenes.procedural import synthetic_scenes
+from adv_envs.scenes.scene import Lights, Scene
+from adv_envs.scenes.scene_set import SceneSet
+
+__all__ = [
+    "AreaKind",
+    "Data",
+    "EdgeKind",
+    "LaneKind",
+    "LightState",
+    "Lights",
+    "LineKind",
+    "Polylines",
+    "Scene",
+    "SceneError",
+    "SceneSet",
+    "TrackKind",
+    "load_scenes",
+    "synthetic_scenes",
+]

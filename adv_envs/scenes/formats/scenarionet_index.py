@@ -1,0 +1,31 @@
+"""ScenarioNet's two index files, which list a dataset's scenes and the folders that hold them."""
+
+import os
+from pathlib import Path
+
+from adv_envs.errors import SceneError
+from adv_envs.scenes.formats import safe_pickle
+
+SUMMARY, MAPPING = FILE_NAMES = ("dataset_summary.pkl", "dataset_mapping.pkl")
+
+
+def listed_files(folder: Path) -> list[Path] | None:
+    """Return the files that the folder's summary lists, in its order, or None if it has no summary."""
+    if not (folder / SUMMARY).is_file():
+        return None
+    names = _read(folder / SUMMARY)
+    folders = _read(folder / MAPPING) if (folder / MAPPING).is_file() else {}
+    if not all(isinstance(value, str) for value in folders.values()):
+        raise SceneError(f"{folder / MAPPING}: it must map file names to folder names. Rebuild or delete it.")
+    # A mapping written on Windows has backslashes.
+    return [Path(os.path.normpath(folder / str(folders.get(name, "")).replace("\\", "/") / name)) for name in names]
+
+
+def _read(path: Path) -> dict[str, object]:
+    try:
+        index = safe_pickle.load(path)
+    except (SceneError, OSError) as error:
+        raise SceneError(f"{path}: {error}") from error
+    if not isinstance(index, dict) or not all(isinstance(name, str) for name in index):
+        raise SceneError(f"{path}: it must be a dict keyed by file name. Rebuild or delete it.")
+    return index

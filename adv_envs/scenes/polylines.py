@@ -1,0 +1,81 @@
+"""Many polylines in one array, and arithmetic on a single one."""
+
+import dataclasses
+from collections.abc import Iterable, Iterator
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from adv_envs.arrays import FloatArray, IntArray
+from adv_envs.errors import SceneError
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Polylines:
+    """A sequence of polylines. `lines[i]` is the points of one, shape (n, 3).
+
+    Attributes:
+        points: x, y, z of all lines, one after another [m], shape (n_points, 3).
+        starts: Line i is `points[starts[i]:starts[i + 1]]`, shape (n_lines + 1,).
+        kinds: A value of `LaneKind`, `EdgeKind`, `LineKind` or `AreaKind`, shape (n_lines,).
+        ids: The source's name for each line.
+    """
+
+    points: FloatArray = dataclasses.field(default_factory=lambda: np.zeros((0, 3)))
+    starts: IntArray = dataclasses.field(default_factory=lambda: np.zeros(1, np.int64))
+    kinds: IntArray = dataclasses.field(default_factory=lambda: np.zeros(0, np.int8))
+    ids: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, lines: Iterable[tuple[str, int, ArrayLike]]) -> Self:
+        """Build from (id, kind, points) triples. Points have shape (n, 3), or (n, 2) for z = 0."""
+        ids, kinds, parts = [], [], []
+        for name, kind, line in lines:
+            points = np.asarray(line, np.float64)
+            if points.size == 0:
+                continue
+            if points.ndim != 2 or points.shape[1] not in (2, 3):
+                raise SceneError(f"map feature {name!r} has points of shape {points.shape}, not (n, 2) or (n, 3).")
+            if not np.isfinite(points).all():
+                raise SceneError(f"map feature {name!r} has a point that is NaN or infinite.")
+            ids.append(name)
+            kinds.append(kind)
+            parts.append(points if points.shape[1] == 3 else np.column_stack([points, np.zeros(len(points))]))
+        if not parts:
+            return cls()
+        return cls(np.concatenate(parts), np.cumsum([0, *map(len, parts)]), np.array(kinds, np.int8), tuple(ids))
+
+    def __len__(self) -> int:
+        return len(self.kinds)
+
+    def __getitem__(self, index: int) -> FloatArray:
+        index = range(len(self))[index]
+        return self.points[self.starts[index] : self.starts[index + 1]]
+
+    def __iter__(self) -> Iterator[FloatArray]:
+        return (self[index] for index in range(len(self)))
+
+
+def arc_lengths(points: FloatArray) -> FloatArray:
+    """Return the distance on the ground from the first point to each [m], shape (n,)."""
+    steps = points[1:] - points[:-1]
+    return np.concatenate([[0.0], np.hypot(steps[:, 0], steps[:, 1]).cumsum()])
+
+
+def resample(points: FloatArray, spacing: float) -> FloatArray:
+    """Return points `spacing` metres apart along the line, from its first point."""
+    along = arc_lengths(points)
+    wanted = np.arange(0.0, along[-1] + 1e-9, spacing)
+    return np.stack([np.interp(wanted, along, column) for column in points.T], axis=1)
+
+
+def directions(points: FloatArray) -> FloatArray:
+    """Return the line's heading at each point, without jumps of 2 pi [rad], shape (n,)."""
+    tangents = np.gradient(points[:, :2], axis=0)
+    return np.unwrap(np.arctan2(tangents[:, 1], tangents[:, 0]))
+
+
+def unit_vectors(headings: ArrayLike) -> FloatArray:
+    """Return (cos, sin) of each heading, shape (..., 2)."""
+    return np.stack([np.cos(headings), np.sin(headings)], axis=-1)

@@ -1,0 +1,190 @@
+"""`Scene`: one stretch of traffic and its map, whatever file it came from."""
+
+import dataclasses
+import hashlib
+from typing import Any
+
+import numpy as np
+
+from adv_envs.arrays import BoolArray, FloatArray, IntArray
+from adv_envs.errors import SceneError
+from adv_envs.scenes.kinds import TrackKind
+from adv_envs.scenes.polylines import Polylines
+
+DT = 0.1  # s, the step of every task on scenes
+MAX_TRACKS = 4096
+MAX_STEPS = 4096
+MAX_EXTENT = 50_000.0  # m; beyond it float32 around a local origin is coarser than 4 mm
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Lights:
+    """Traffic lights.
+
+    Attributes:
+        lane_ids: The lane that each light governs.
+        stop_points: Where traffic stops for it [m], shape (n_lights, 3).
+        states: A `LightState`, shape (n_lights, n_steps).
+    """
+
+    lane_ids: tuple[str, ...] = ()
+    stop_points: FloatArray = dataclasses.field(default_factory=lambda: np.zeros((0, 3)))
+    states: IntArray = dataclasses.field(default_factory=lambda: np.zeros((0, 0), np.int8))
+
+
+@dataclasses.dataclass(frozen=True, eq=False, kw_only=True, repr=False)
+class Scene:
+    """Tracks and a map, in the source's frame: right-handed, z up, SI units.
+
+    States that are not valid hold zeros, whatever the source put there. Headings are wrapped to [-pi, pi].
+
+    Attributes:
+        id: The source's name for the scene.
+        ego: The index of the recording vehicle's track.
+        positions: Box centres [m], shape (n_tracks, n_steps, 2).
+        headings: Anticlockwise from +x [rad], shape (n_tracks, n_steps).
+        velocities: In the world frame [m/s], shape (n_tracks, n_steps, 2).
+        sizes: Length, width and height [m], shape (n_tracks, 3).
+        valid: Whether the track was seen, shape (n_tracks, n_steps).
+        dt: Time between steps [s].
+        elevations: Height of the box centres [m], shape (n_tracks, n_steps). Zeros if left out.
+        kinds: A `TrackKind`, shape (n_tracks,). Vehicles if left out.
+        track_ids: The source's name for each track. The indices if left out.
+        objects_of_interest: Indices of the tracks that the source labels as interacting.
+        lanes: Centre lines, in the driving direction.
+        speed_limits: For each lane [m/s], 0 where unknown, shape (n_lanes,).
+        lane_successors: Rows of (lane, a lane that continues it), as indices, shape (n, 2).
+        lane_neighbors: Rows of (lane, a lane beside it, 1 if on its left or -1 on its right), shape (n, 3).
+        road_edges: The outline of the road.
+        road_lines: Painted lines.
+        areas: Crosswalks, stop signs and the like.
+        lights: Traffic lights.
+        dataset: Where the scene comes from, such as "waymo" or "synthetic".
+        recording: Scenes cut from one recording share this name, and stay in one split. The id if left out.
+    """
+
+    id: str
+    ego: int
+    positions: FloatArray
+    headings: FloatArray
+    velocities: FloatArray
+    sizes: FloatArray
+    valid: BoolArray
+    dt: float = DT
+    elevations: FloatArray = dataclasses.field(default_factory=lambda: np.zeros(0))
+    kinds: IntArray = dataclasses.field(default_factory=lambda: np.zeros(0, np.int8))
+    track_ids: tuple[str, ...] = ()
+    objects_of_interest: tuple[int, ...] = ()
+    lanes: Polylines = dataclasses.field(default_factory=Polylines)
+    speed_limits: FloatArray = dataclasses.field(default_factory=lambda: np.zeros(0))
+    lane_successors: IntArray = dataclasses.field(default_factory=lambda: np.zeros((0, 2), np.int32))
+    lane_neighbors: IntArray = dataclasses.field(default_factory=lambda: np.zeros((0, 3), np.int32))
+    road_edges: Polylines = dataclasses.field(default_factory=Polylines)
+    road_lines: Polylines = dataclasses.field(default_factory=Polylines)
+    areas: Polylines = dataclasses.field(default_factory=Polylines)
+    lights: Lights = dataclasses.field(default_factory=Lights)
+    dataset: str = "unknown"
+    recording: str = ""
+
+    def __post_init__(self) -> None:
+        # Kernels do not check bounds, so nothing inconsistent may get past here.
+        self._set("valid", np.asarray(self.valid, bool))
+        if self.valid.ndim != 2 or not (0 < self.n_tracks <= MAX_TRACKS and 0 < self.n_steps <= MAX_STEPS):
+            raise self._error(
+                f"valid has shape {self.valid.shape}. Give (tracks, steps), with 1 to {MAX_TRACKS} tracks and 1 to "
+                f"{MAX_STEPS} steps; cut a longer recording into scenes"
+            )
+        self._set("recording", self.recording or self.id)
+        self._set("track_ids", tuple(self.track_ids) or tuple(map(str, range(self.n_tracks))))
+        if len(self.track_ids) != self.n_tracks:
+            raise self._error(f"it has {len(self.track_ids)} track_ids for {self.n_tracks} tracks")
+        self._conform("kinds", np.int8, (self.n_tracks,), default=TrackKind.VEHICLE)
+        self._conform("sizes", np.float32, (self.n_tracks, 3))
+        self._conform("speed_limits", np.float32, (len(self.lanes),), default=0)
+        self._conform("lane_successors", np.int32, (len(self.lane_successors), 2), default=0)
+        self._conform("lane_neighbors", np.int32, (len(self.lane_neighbors), 3), default=0)
+        self._conform_states()
+        self._check_indices("ego", [self.ego], self.n_tracks)
+        self._check_indices("objects_of_interest", self.objects_of_interest, self.n_tracks)
+        self._check_indices("lane_successors", self.lane_successors, len(self.lanes))
+        self._check_indices("lane_neighbors", self.lane_neighbors[:, :2], len(self.lanes))
+        self._set("ego", int(self.ego))
+        self._set("objects_of_interest", tuple(map(int, self.objects_of_interest)))
+        if not (np.isfinite(self.sizes) & (self.sizes >= 0)).all():
+            raise self._error("a size is negative, NaN or infinite")
+        points = [self.positions[self.valid], *(m.points[:, :2] for m in (self.lanes, self.road_edges, self.road_lines))]
+        if max(np.abs(part - self.origin).max(initial=0.0) for part in points) > MAX_EXTENT:
+            raise self._error(f"it reaches over {MAX_EXTENT / 1000:.0f} km from the ego. Give coordinates in metres")
+
+    def _conform_states(self) -> None:
+        self._conform("positions", np.float64, (*self.valid.shape, 2))
+        self._conform("velocities", np.float32, (*self.valid.shape, 2))
+        self._conform("headings", np.float32, self.valid.shape)
+        self._conform("elevations", np.float32, self.valid.shape, default=0)
+        for name in ("positions", "velocities", "headings", "elevations"):
+            values = getattr(self, name)
+            if values[~self.valid].any():
+                values = values.copy()
+                values[~self.valid] = 0
+                self._set(name, values)
+            if not np.isfinite(values).all():
+                track, step = np.argwhere(~np.isfinite(values))[0][:2]
+                raise self._error(
+                    f"{name} of track {self.track_ids[track]!r} at step {step} is NaN or infinite. "
+                    "Correct that state or mark it as not valid"
+                )
+        outside = np.abs(self.headings) > np.float32(np.pi)
+        if outside.any():
+            self._set("headings", np.where(outside, (self.headings + np.pi) % (2 * np.pi) - np.pi, self.headings))
+
+    def _conform(self, name: str, dtype: type, shape: tuple[int, ...], default: int | None = None) -> None:
+        values: np.ndarray = np.asarray(getattr(self, name), dtype)
+        if values.size == 0 and default is not None:
+            values = np.full(shape, default, dtype)
+        if values.shape != shape:
+            raise self._error(f"{name} has shape {values.shape}, not {shape}")
+        self._set(name, values)
+
+    def _check_indices(self, name: str, indices: Any, count: int) -> None:
+        indices = np.asarray(indices)
+        if indices.size and not (indices.dtype.kind in "iu" and indices.min() >= 0 and indices.max() < count):
+            raise self._error(f"{name} must hold indices from 0 to {count - 1}")
+
+    def _set(self, name: str, value: Any) -> None:
+        object.__setattr__(self, name, value)
+
+    def _error(self, cause: str) -> SceneError:
+        return SceneError(f"scene {self.id!r}: {cause}.")
+
+    def __repr__(self) -> str:
+        return f"Scene({self.id!r}, {self.dataset}, {self.n_tracks} tracks, {self.n_steps} steps)"
+
+    @property
+    def n_tracks(self) -> int:
+        """The number of tracks."""
+        return self.valid.shape[0]
+
+    @property
+    def n_steps(self) -> int:
+        """The number of logged states of each track."""
+        return self.valid.shape[1]
+
+    @property
+    def origin(self) -> FloatArray:
+        """The ego's first valid position [m], shape (2,). Kernels work relative to it."""
+        return self.positions[self.ego, self.valid[self.ego].argmax()]
+
+    def why_undrivable(self) -> str | None:
+        """Return the reason why no episode can run on this scene, or None if one can."""
+        if abs(self.dt - DT) > 1e-6:
+            return f"its step is {self.dt:g} s, not {DT} s"
+        if self.n_steps < 2:
+            return "it has only one step"
+        if not self.valid[self.ego, 0]:
+            return "its ego is not valid at step 0"
+        return None
+
+    def fingerprint(self) -> str:
+        """Return a digest of the ego's path, which finds a scene that was copied under another name."""
+        path = self.positions[self.ego].round(2) + 0.0  # Adding 0 turns -0 into 0.
+        return hashlib.sha256(path.tobytes() + self.valid.sum(axis=0).tobytes()).hexdigest()[:20]

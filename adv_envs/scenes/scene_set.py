@@ -1,0 +1,153 @@
+"""`SceneSet`: an ordered set of scenes that are decoded on demand."""
+
+import dataclasses
+import functools
+import hashlib
+import uuid
+import warnings
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, overload
+
+import numpy as np
+
+from adv_envs.errors import SceneError
+from adv_envs.scenes import splits
+from adv_envs.scenes.scene import Scene
+
+
+@dataclasses.dataclass(frozen=True, slots=True)
+class SceneEntry:
+    """What is known of a scene without decoding it.
+
+    Attributes:
+        load: Returns the scene. It must pickle.
+        id: The scene's id.
+        recording: See `Scene.recording`.
+        dataset: See `Scene.dataset`.
+        fingerprint: Equal for copies of one scene.
+        key: Equal only where `load` gives equal scenes, so that environments can share their packed form.
+        problem: Why no episode can run on the scene, or None.
+        source: The file it was read from, or "".
+        folder: "train", "val" or "test" if a folder of that name holds the file, or "".
+    """
+
+    load: Callable[[], Scene]
+    id: str
+    recording: str
+    dataset: str
+    fingerprint: str
+    key: str
+    problem: str | None = None
+    source: str = ""
+    folder: str = ""
+
+
+def describe(scene: Scene) -> dict[str, Any]:
+    """Return the fields of a `SceneEntry` that come from the scene itself."""
+    return {
+        "id": scene.id,
+        "recording": scene.recording,
+        "dataset": scene.dataset,
+        "fingerprint": scene.fingerprint(),
+        "problem": scene.why_undrivable(),
+    }
+
+
+def _itself(scene: Scene) -> Scene:
+    return scene
+
+
+def _entry(scene: Scene | SceneEntry) -> SceneEntry:
+    if isinstance(scene, SceneEntry):
+        return scene
+    if not isinstance(scene, Scene):
+        raise SceneError(f"A SceneSet holds scenes, not {type(scene).__name__}. Read files with load_scenes(path).")
+    return SceneEntry(functools.partial(_itself, scene), key=uuid.uuid4().hex, **describe(scene))
+
+
+class SceneSet(Sequence[Scene]):
+    """Scenes in a fixed order. Index it by position or id; a slice is another `SceneSet`.
+
+    Args:
+        scenes: The scenes. To read files, use `load_scenes`.
+        skipped: A message for each file or scene that was left out on request.
+    """
+
+    def __init__(self, scenes: Iterable[Scene | SceneEntry], skipped: Iterable[str] = ()) -> None:
+        self.entries = tuple(map(_entry, scenes))
+        self.skipped = tuple(skipped)
+
+    def __len__(self) -> int:
+        return len(self.entries)
+
+    @overload
+    def __getitem__(self, index: int | str) -> Scene: ...
+    @overload
+    def __getitem__(self, index: slice) -> "SceneSet": ...
+    def __getitem__(self, index: int | str | slice) -> "Scene | SceneSet":
+        if isinstance(index, slice):
+            return SceneSet(self.entries[index])
+        return self.entries[self.position(index) if isinstance(index, str) else index].load()
+
+    def __repr__(self) -> str:
+        return f"SceneSet({len(self)} scenes: {', '.join(self.datasets)})"
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "SceneSet":
+        return self  # Immutable, and Gymnasium deep-copies the arguments of every env.
+
+    @functools.cached_property
+    def ids(self) -> tuple[str, ...]:
+        """The id of each scene."""
+        return tuple(entry.id for entry in self.entries)
+
+    @functools.cached_property
+    def key(self) -> str:
+        """A digest that is equal only for sets of equal scenes in equal order."""
+        return hashlib.sha256("\n".join(entry.key for entry in self.entries).encode()).hexdigest()
+
+    @property
+    def datasets(self) -> list[str]:
+        """The names of the datasets that the scenes come from."""
+        return sorted({entry.dataset for entry in self.entries})
+
+    def position(self, scene: int | str) -> int:
+        """Return the index of a scene given by index or id, or raise `SceneError`."""
+        if isinstance(scene, str):
+            count = self.ids.count(scene)
+            if count == 1:
+                return self.ids.index(scene)
+            cause = f"{count} scenes have the id {scene!r}" if count else f"no scene has the id {scene!r}"
+        elif isinstance(scene, int | np.integer) and not isinstance(scene, bool) and 0 <= scene < len(self):
+            return int(scene)
+        else:
+            cause = f"there is no scene {scene!r}"
+        raise SceneError(f"In this set and split, {cause}. Give an index from 0 to {len(self) - 1} or a unique id.")
+
+    def split_names(self) -> list[str]:
+        """Return "train", "val" or "test" for each scene."""
+        return splits.assign([entry.folder for entry in self.entries], [entry.recording for entry in self.entries])
+
+    def split(self, split: str) -> "SceneSet":
+        """Return the scenes of "all", "train", "val", "test" or a slice such as "0:400". It may be empty."""
+        if split == "all":
+            return self
+        if split not in splits.NAMES:
+            return self[splits.parse_slice(split)]
+        names = self.split_names()
+        for group in self.duplicates():
+            shared = sorted({names[index] for index in group})
+            if split in shared and len(shared) > 1:
+                places = ", ".join(self.entries[index].source or f"scene {index}" for index in group)
+                warnings.warn(
+                    f"Scene {self.ids[group[0]]!r} stands in the splits {' and '.join(shared)} ({places}). "
+                    "Remove one copy, or scores on it are not held out.",
+                    stacklevel=2,
+                )
+        return SceneSet(entry for entry, name in zip(self.entries, names, strict=True) if name == split)
+
+    def duplicates(self) -> list[list[int]]:
+        """Return the indices of each group of scenes that are copies of one another."""
+        groups: dict[str, list[int]] = {}
+        for index, entry in enumerate(self.entries):
+            groups.setdefault(entry.fingerprint, []).append(index)
+        return [group for group in groups.values() if len(group) > 1]
