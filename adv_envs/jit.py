@@ -46,7 +46,12 @@ def kernel(function: Function) -> Function:
 
     Without Numba's runtime an allocation is a compile error, and threads do not fight over reference counts.
     """
-    return _compile(function, _nrt=False)
+    return _compile(function, _nrt=False, forceinline=True)
+
+
+def view_kernel(function: Function) -> Function:
+    """Compile a helper that returns a view of an array. Without the runtime it can only do so inlined."""
+    return _compile(function, inline="always")
 
 
 def allocating_kernel(function: Function) -> Function:

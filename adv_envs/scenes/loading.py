@@ -65,6 +65,21 @@ def load_scenes(path: Data = None, *, skip_bad: bool = False) -> SceneSet:
     return SceneSet(entries, errors)
 
 
+def drivable_split(data: Data, split: str, skip_bad: bool) -> SceneSet:
+    """Return the scenes that an environment runs on, or say why it cannot."""
+    everything = load_scenes(data, skip_bad=skip_bad)
+    scenes = everything.split(split)
+    if not len(scenes):
+        raise SceneError(f"split={split!r} holds none of the {len(everything)} scenes. Use split='all', or more scenes.")
+    bad = [entry for entry in scenes.entries if entry.problem]
+    if bad:
+        raise SceneError(
+            f"{len(bad)} of {len(scenes)} scenes cannot be driven, such as {bad[0].source or repr(bad[0].id)}: "
+            f"{bad[0].problem}. Remove them, or pass skip_bad=True (--skip-bad)."
+        )
+    return scenes
+
+
 def _synthetic(name: str) -> SceneSet:
     numbers = name.split(":")[1:]
     if len(numbers) > 2 or not all(number.isdecimal() for number in numbers):

@@ -1,0 +1,121 @@
+"""A batched task as SB3's `VecEnv`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import gymnasium
+import numpy as np
+from stable_baselines3.common.vec_env import VecEnv, VecMonitor
+from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
+
+from adv_algos.common.tasks import make_task
+from adv_envs.arguments import check_choice
+from adv_envs.batch import RENDER_FPS, RENDER_MODES, BatchedTask, as_dicts
+from adv_envs.render.window import Window
+
+
+class TaskVecEnv(VecEnv):
+    """The SB3 face. `get_attr`, `set_attr` and `env_method` reach the task, which all worlds share."""
+
+    def __init__(self, task: BatchedTask, render_mode: str | None = None) -> None:
+        check_choice("render_mode", render_mode, [None, *RENDER_MODES])
+        self.task, self.render_mode = task, render_mode
+        self._window = Window(RENDER_FPS)
+        super().__init__(task.n_worlds, task.observation_space, task.action_space)
+        self.metadata = {"render_modes": RENDER_MODES, "render_fps": RENDER_FPS}
+
+    def reset(self) -> np.ndarray:
+        """Start all worlds, with the seeds and options set since the last reset."""
+        self.task.seed(self._seeds)
+        observations = self.task.reset(self.task.all_worlds, self._options if any(self._options) else None)
+        self.reset_infos = as_dicts(self.task.start_info(self.task.all_worlds))
+        self._reset_seeds()
+        self._reset_options()
+        return observations
+
+    def step_async(self, actions: np.ndarray) -> None:
+        """Keep the actions for `step_wait`."""
+        self._actions = actions
+
+    def step_wait(self) -> VecEnvStepReturn:
+        """Advance all worlds, and restart those that end."""
+        task = self.task
+        observations, rewards, terminated, truncated, columns = task.step(self._actions)
+        infos = [{"TimeLimit.truncated": flag} for flag in (truncated & ~terminated).tolist()]
+        for key, column in columns.items():
+            for info, value in zip(infos, column.tolist(), strict=True):
+                info[key] = value
+        dones = terminated | truncated
+        ended = dones.nonzero()[0]
+        if len(ended):
+            endings = zip(as_dicts(task.end_info(ended)), observations[ended], strict=True)
+            observations[ended] = task.reset(ended)
+            for world, (end, last), start in zip(ended.tolist(), endings, as_dicts(task.start_info(ended)), strict=True):
+                infos[world].update(end, terminal_observation=last)
+                self.reset_infos[world] = start
+        if self.render_mode == "human":
+            self.render()
+        return observations, rewards, dones, infos
+
+    def get_images(self) -> Sequence[np.ndarray]:
+        """Return a frame for each world."""
+        return [self.task.render(world) for world in range(self.num_envs)]
+
+    def render(self, mode: str | None = None) -> np.ndarray | None:
+        """Return all worlds as one tiled picture, or show the first in a window."""
+        if (mode or self.render_mode) == "human":
+            self._window.show(lambda: self.task.render(0))
+            return None
+        return super().render(mode)
+
+    def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
+        """Return the task's attribute, once for each world."""
+        value = getattr(self if attr_name in ("render_mode", "task") else self.task, attr_name)
+        return [value for _ in self._get_indices(indices)]
+
+    def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
+        """Set the task's attribute. It cannot differ between worlds."""
+        if len(set(self._get_indices(indices))) != self.num_envs:
+            raise ValueError(f"{attr_name} is shared by all worlds of a batched env. Set it without indices.")
+        setattr(self.task, attr_name, value)
+
+    def env_method(self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any) -> list[Any]:
+        """Call the task's method once, and return its result for each world."""
+        result = getattr(self.task, method_name)(*args, **kwargs)
+        return [result for _ in self._get_indices(indices)]
+
+    def env_is_wrapped(self, wrapper_class: type[gymnasium.Wrapper], indices: VecEnvIndices = None) -> list[bool]:
+        """Return False for each world: there are no single envs to wrap."""
+        return [False for _ in self._get_indices(indices)]
+
+    def close(self) -> None:
+        """Close the window and the task."""
+        self._window.close()
+        self.task.close()
+
+
+def make_vec_env(
+    env_id: str,
+    n_envs: int = 1,
+    seed: int | None = None,
+    *,
+    render_mode: str | None = None,
+    monitor_file: str | None = None,
+    info_keywords: tuple[str, ...] = (),
+    **kwargs: Any,
+) -> VecEnv:
+    """Return `n_envs` worlds of an environment as one batched `VecEnv`, wrapped in `VecMonitor`.
+
+    Args:
+        env_id: Such as "AdvWaymo-v0".
+        n_envs: The number of worlds.
+        seed: World i gets `seed + i` at the first reset.
+        render_mode: "rgb_array", "human" or None.
+        monitor_file: Where `VecMonitor` logs episodes.
+        info_keywords: Keys of an episode's last info to log there too.
+        **kwargs: The environment's arguments.
+    """
+    env = TaskVecEnv(make_task(env_id, n_envs, **kwargs), render_mode)
+    if seed is not None:
+        env.seed(seed)
+    return VecMonitor(env, monitor_file, info_keywords)

@@ -1,0 +1,173 @@
+"""Which vehicle attacks in each scene, and its candidate futures. Neither depends on the policy, so both are kept."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+
+from adv_envs.adversaries.candidates import ATTACK_STEP, CandidateGenerator
+from adv_envs.adversaries.memory import logged_rollout
+from adv_envs.adversaries.scoring import best_candidate
+from adv_envs.arrays import FloatArray, IntArray, Record, Records
+from adv_envs.errors import InputError
+from adv_envs.jit import kernel
+from adv_envs.scenes import TrackKind
+from adv_envs.sim.bank import SceneBank, static_tracks, track_poses
+from adv_envs.sim.geometry import boxes_overlap
+from adv_envs.sim.state import OPPONENT, POSE, Worlds
+from adv_envs.sim.store import SceneStore
+
+# A seat's opponent. `track` is -1 if there is none. From `poses` on lie its log and then its futures.
+CHOICE = np.dtype(
+    [("track", "i4"), ("half_length", "f4"), ("half_width", "f4"), ("poses", "i4"), ("priors", "i4"), ("count", "i4")]
+)
+_MAX_TRIED = 8  # moving vehicles, and as many static ones, nearest to the ego's path first
+_THIRD_PARTY_FACTOR = 0.1  # on the prior of a future that runs into someone other than the ego
+
+
+@dataclasses.dataclass
+class _Option:
+    choice: Record
+    futures: Records  # (n_candidates, horizon)
+    priors: FloatArray
+    merit: tuple[float, float]  # The score against the logged ego, then minus the least distance.
+
+
+class Opponents:
+    """The opponent of each scene and seat. Get the table from `shared_opponents`."""
+
+    def __init__(self, bank: SceneBank, generator: CandidateGenerator, all_seats: bool) -> None:
+        self._bank, self.generator, self._all_seats = bank, generator, all_seats
+        tables: dict[str, Any] = {"choices": CHOICE, "poses": POSE, "priors": np.float64}
+        self.store = SceneStore(len(bank.scenes), tables)
+
+    def load(self, scenes: IntArray) -> tuple[Records, ...]:
+        """Choose the opponents of those packed scenes that have none. Return the index and the tables."""
+        with self._bank.lock:
+            for scene in self.store.missing(scenes):
+                self._add(scene)
+            return self.store.index, *self.store.tables.values()
+
+    def _add(self, index: int) -> None:
+        search = _Search(self._bank, index, self.generator)
+        choices = np.zeros(len(self._bank.store.rows("seats", index)) if self._all_seats else 1, CHOICE)
+        choices["track"] = -1
+        poses, priors, offsets = [np.zeros(0, POSE)], [np.zeros(0)], {}
+        for seat, option in enumerate(search.best_options(len(choices))):
+            if option is None:
+                continue
+            track = int(option.choice["track"])
+            if track not in offsets:  # Several seats may have the same opponent.
+                offsets[track] = sum(map(len, poses))
+                poses += [track_poses(search.scene, track), option.futures.ravel()]
+            choices[seat] = option.choice
+            choices["poses"][seat], choices["priors"][seat] = offsets[track], sum(map(len, priors))
+            priors.append(option.priors)
+        self.store.add(index, choices=choices, poses=np.concatenate(poses), priors=np.concatenate(priors))
+
+
+def shared_opponents(bank: SceneBank, generator: CandidateGenerator, all_seats: bool) -> Opponents:
+    """Return the one table that all environments on this bank use with an equal generator."""
+    tables: list[Opponents] = bank.derived.setdefault((Opponents, all_seats), [])
+    for table in tables:
+        if table.generator is generator or table.generator == generator:
+            return table
+    tables.append(Opponents(bank, generator, all_seats))
+    return tables[-1]
+
+
+class _Search:
+    """Finds the opponents of one scene, asking the generator about each vehicle at most once."""
+
+    def __init__(self, bank: SceneBank, index: int, generator: CandidateGenerator) -> None:
+        self.scene = bank.scene(index)
+        self._bank, self._index, self._generator = bank, index, generator
+        self._tracks = bank.store.rows("tracks", index)
+        self._futures: dict[int, tuple[Records, FloatArray]] = {}
+
+    def best_options(self, n_seats: int) -> list[_Option | None]:
+        """Return each seat's opponent: the best of the first shortlist with a vehicle that can hit the logged ego."""
+        if self.scene.n_steps <= ATTACK_STEP:
+            return [None] * n_seats
+        egos = self._tracks["track"][self._bank.store.rows("seats", self._index)].tolist()
+        rollouts = [logged_rollout(self._bank, self._index, seat) for seat in range(n_seats)]
+        static = static_tracks(self.scene)
+        shortlists = [self._shortlists(ego, rollout, static) for ego, rollout in zip(egos, rollouts, strict=False)]
+        best: list[_Option | None] = [None] * n_seats
+        searching = list(range(n_seats))
+        for stage in range(3):
+            self._generate({track for seat in searching for track in shortlists[seat][stage]})
+            for seat in searching.copy():
+                options = [self._option(track, egos[seat], rollouts[seat]) for track in shortlists[seat][stage]]
+                # After the first try, only a hit is a reason to change the opponent.
+                found = [o for o in options if o and (best[seat] is None or o.merit[0] > 0)]
+                if found:
+                    choice = best[seat] = max(found, key=lambda option: option.merit)
+                    if choice.merit[0] > 0:
+                        searching.remove(seat)
+        return best
+
+    def _shortlists(self, ego: int, rollout: Records, static: Any) -> list[list[int]]:
+        """Return the labelled vehicles, the nearest moving ones and the nearest static ones."""
+        scene = self.scene
+        able = scene.valid[:, ATTACK_STEP - 1] & (scene.kinds == TrackKind.VEHICLE)
+        able[ego] = False
+        labels = scene.objects_of_interest if ego in scene.objects_of_interest else ()
+        path = np.column_stack([rollout["x"], rollout["y"]])[rollout["valid"]][::4] + scene.origin
+        path = np.vstack([scene.positions[ego, 0], path])
+        distances = np.linalg.norm(scene.positions[:, ATTACK_STEP - 1, None] - path, axis=2).min(axis=1)
+        order = np.argsort(distances, kind="stable")
+        nearest = [order[(able & group)[order]][:_MAX_TRIED].tolist() for group in (~static, static)]
+        return [[track for track in labels if able[track]], *nearest]
+
+    def _generate(self, tracks: set[int]) -> None:
+        new = sorted(tracks - self._futures.keys())
+        proposals = list(self._generator(self.scene, new)) if new else []
+        if len(proposals) != len(new):
+            raise InputError(f"The candidate generator gave {len(proposals)} results for {len(new)} tracks. Give one each.")
+        for track, candidates in zip(new, proposals, strict=True):
+            self._futures[track] = candidates.poses(self.scene, track), np.array(candidates.priors, np.float64)
+
+    def _option(self, track: int, ego: int, rollout: Records) -> _Option | None:
+        futures, priors = self._futures[track]
+        if not len(priors):
+            return None
+        choice = np.array([(track, *self.scene.sizes[track, :2] / 2, 0, 0, len(priors))], CHOICE)[0]
+        priors = priors / priors.sum()
+        _penalise_third_party_hits(futures, choice, self._tracks, self._bank.log(self._index), ego, priors)
+        _, score, distance = best_candidate(futures.ravel(), priors, choice, rollout, len(rollout))
+        return _Option(choice, futures, priors, (score, -distance))
+
+
+@kernel
+def _penalise_third_party_hits(
+    futures: Records, choice: Record, tracks: Records, log: Records, ego: int, priors: FloatArray
+) -> None:
+    for candidate in range(len(futures)):
+        hit = False
+        for row in range(len(tracks)):
+            track = tracks[row]
+            if hit or track.track == ego or track.track == choice.track:
+                continue
+            for step in range(futures.shape[1]):
+                other = log[ATTACK_STEP + step, row]
+                hit |= other.valid and boxes_overlap(
+                    futures[candidate, step],
+                    choice.half_length,
+                    choice.half_width,
+                    other,
+                    track.half_length,
+                    track.half_width,
+                )
+        if hit:
+            priors[candidate] *= _THIRD_PARTY_FACTOR
+
+
+@kernel
+def cast_opponent(worlds: Worlds, w: int, choice: Record, log: Records) -> None:
+    """Make the chosen vehicle the opponent of world `w`, and script its logged steps before the attack."""
+    opponent = worlds.actors[w, OPPONENT]
+    opponent.track, opponent.is_vehicle = choice.track, True
+    opponent.half_length, opponent.half_width = choice.half_length, choice.half_width
+    for step in range(ATTACK_STEP):
+        worlds.scripts[w, step] = log[step]

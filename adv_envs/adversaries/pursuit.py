@@ -1,0 +1,44 @@
+"""How a scripted opponent moves: a kinematic car that chases a point, within a real car's limits."""
+
+import math
+
+from adv_envs.arrays import Record
+from adv_envs.jit import kernel
+from adv_envs.sim.geometry import clip, norm, to_frame
+from adv_envs.sim.state import DT
+
+MAX_ACCELERATION, MAX_BRAKING, MAX_SIDEWAYS = 3.0, 7.0, 6.0  # m/s^2
+MAX_CURVATURE = 0.2  # 1/m
+
+
+@kernel
+def signed_speed(pose: Record) -> float:
+    """Return a POSE's speed, negative if it reverses [m/s]."""
+    return math.copysign(norm(pose.vx, pose.vy), pose.vx * pose.cos + pose.vy * pose.sin)
+
+
+@kernel
+def pursue(pose: Record, speed: float, acceleration: float, x: float, y: float, out: Record) -> tuple[float, float]:
+    """Write the POSE one step later, steering for the point (x, y).
+
+    Returns:
+        The new speed [m/s] and the squared acceleration on both axes [m^2/s^4]. A car never starts to reverse; one
+        that is reversing stops first.
+    """
+    if speed < 0:
+        new_speed = min(speed + DT * MAX_ACCELERATION, 0.0)
+    else:
+        new_speed = max(speed + DT * clip(acceleration, -MAX_BRAKING, MAX_ACCELERATION), 0.0)
+    forward, left = to_frame(pose, x - pose.x, y - pose.y)
+    tightest = min(MAX_CURVATURE, MAX_SIDEWAYS / max(speed * speed, new_speed * new_speed, 1e-6))
+    curvature = clip(2 * left / max(forward * forward + left * left, 1e-6), -tightest, tightest)
+    mean_speed = (speed + new_speed) / 2
+    # The car turns by at most 0.11 rad a step, so two terms of the sine's series are exact to float32.
+    half = curvature * mean_speed * DT / 2
+    sin = half - half**3 / 6
+    cos = math.sqrt(1 - sin * sin)
+    mid_cos, mid_sin = pose.cos * cos - pose.sin * sin, pose.sin * cos + pose.cos * sin
+    out.x, out.y, out.z = pose.x + DT * mean_speed * mid_cos, pose.y + DT * mean_speed * mid_sin, pose.z
+    out.cos, out.sin = mid_cos * cos - mid_sin * sin, mid_sin * cos + mid_cos * sin
+    out.vx, out.vy, out.valid = new_speed * out.cos, new_speed * out.sin, True
+    return new_speed, ((new_speed - speed) / DT) ** 2 + (curvature * mean_speed * mean_speed) ** 2

@@ -1,0 +1,100 @@
+"""CAT's rule-based baseline: a Bezier curve from the opponent's log into the ego's path."""
+
+from adv_envs.adversaries.base import Adversary
+from adv_envs.adversaries.candidates import ATTACK_STEP
+from adv_envs.adversaries.lane_graph import LaneGraphSampler
+from adv_envs.adversaries.memory import RolloutMemory, rollouts_of
+from adv_envs.adversaries.opponents import cast_opponent, shared_opponents
+from adv_envs.adversaries.pursuit import pursue, signed_speed
+from adv_envs.arrays import IntArray, Records
+from adv_envs.jit import kernel
+from adv_envs.sim.engine import Engine
+from adv_envs.sim.geometry import norm, to_frame
+from adv_envs.sim.state import DT, Packed, Worlds
+
+_PREVIEW = 10  # steps ahead on the curve that the opponent aims at
+
+
+class RuleAdversary(Adversary):
+    """Tracks a curve that meets the ego three quarters through its last rollout. It ignores the road.
+
+    The opponent is the vehicle that `cat` would choose, so that the two can be compared.
+    """
+
+    def prepare(self, engine: Engine, scenes: IntArray, memory: RolloutMemory) -> None:
+        """Choose the scenes' opponents."""
+        shared_opponents(engine.bank, LaneGraphSampler(), memory.all_seats).load(scenes)
+
+    def attack(self, engine: Engine, worlds: IntArray, memory: RolloutMemory) -> None:
+        """Script each world's curve."""
+        opponents = shared_opponents(engine.bank, LaneGraphSampler(), memory.all_seats)
+        index, choices, poses, _ = opponents.load(engine.worlds.state["scene"][worlds])
+        engine.run(_attack, len(worlds), worlds, index, choices, poses, *memory.arrays, memory.store.tables["oldest"])
+
+
+@kernel
+def _attack(
+    begin: int,
+    end: int,
+    packed: Packed,
+    worlds: Worlds,
+    chosen: IntArray,
+    index: Records,
+    choices: Records,
+    poses: Records,
+    memory_index: Records,
+    memory: Records,
+    oldest: IntArray,
+) -> None:
+    for w in chosen[begin:end]:
+        world = worlds.state[w]
+        scene, stored = index[world.scene], memory_index[world.scene]
+        choice = choices[scene.choices + world.seat]
+        if choice.track < 0:
+            continue
+        newest = (oldest[stored.oldest + world.seat] + stored.size - 1) % stored.size
+        rollout = rollouts_of(memory_index, memory, world)[newest * stored.horizon :]
+        length = 0
+        while length < stored.horizon and rollout[length].valid:
+            length += 1
+        if length > 0:
+            log = poses[scene.poses + choice.poses :]
+            cast_opponent(worlds, w, choice, log)
+            _track_curve(log, rollout[:length], worlds.scripts[w, : ATTACK_STEP + stored.horizon])
+
+
+@kernel
+def _track_curve(log: Records, rollout: Records, script: Records) -> None:
+    speed = signed_speed(script[ATTACK_STEP - 1])
+    for step in range(ATTACK_STEP, len(script)):
+        pose = script[step - 1]
+        x, y = curve_point(log, rollout, step - ATTACK_STEP + _PREVIEW - 1)
+        forward, left = to_frame(pose, x - pose.x, y - pose.y)
+        distance = norm(forward, left) if forward > 0 else 0.0
+        # The steady acceleration that reaches the point on time.
+        acceleration = 2 * (distance - speed * _PREVIEW * DT) / (_PREVIEW * DT) ** 2
+        speed, _ = pursue(pose, speed, acceleration, x, y, script[step])
+        # With no lane to give the height, drift toward the ego's as a slope allows.
+        climb = rollout[min(step - ATTACK_STEP, len(rollout) - 1)].z - pose.z
+        script[step].z = pose.z + min(max(climb, -0.1 * DT * abs(speed)), 0.1 * DT * abs(speed))
+
+
+@kernel
+def curve_point(log: Records, rollout: Records, step: int) -> tuple[float, float]:
+    """Return the curve's point at a step from `ATTACK_STEP`, given the opponent's whole log and the ego's rollout."""
+    meeting = 3 * len(rollout) // 4
+    if step >= meeting - 1:
+        pose = rollout[min(step + 1, len(rollout) - 1)]
+        return pose.x, pose.y
+    first, second = _last_valid(log, ATTACK_STEP), _last_valid(log, ATTACK_STEP + meeting // 3)
+    a, b, c, d = log[first], log[second], rollout[2 * meeting // 3], rollout[meeting]
+    t = step / (meeting - 1)
+    wa, wb, wc, wd = (1 - t) ** 3, 3 * t * (1 - t) ** 2, 3 * t * t * (1 - t), t**3
+    return wa * a.x + wb * b.x + wc * c.x + wd * d.x, wa * a.y + wb * b.y + wc * c.y + wd * d.y
+
+
+@kernel
+def _last_valid(log: Records, step: int) -> int:
+    while not log[step].valid:
+        step -= 1
+    return step

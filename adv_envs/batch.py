@@ -1,0 +1,256 @@
+"""The batched task, and its two Gymnasium faces. A face has no rules of its own."""
+
+import abc
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
+from numpy.typing import ArrayLike, NDArray
+
+from adv_envs.arguments import check_choice, check_number
+from adv_envs.arrays import BoolArray, FloatArray, IntArray
+from adv_envs.errors import InputError
+from adv_envs.render.window import Window
+
+Columns = dict[str, NDArray[Any]]  # Infos: an array for each key, with an entry for each world in question.
+Options = Mapping[str, Any] | None
+RENDER_MODES = ["rgb_array", "human"]
+RENDER_FPS = 10
+
+
+class BatchedTask(abc.ABC):
+    """N worlds that step in one call. A world whose episode has ended stands still until it is reset.
+
+    Attributes:
+        n_worlds: The size of the batch.
+        observation_space: Of one world.
+        action_space: Of one world.
+        all_worlds: The indices 0 to N - 1.
+    """
+
+    observation_space: spaces.Box
+    action_space: spaces.Box
+
+    def __init__(self, n_worlds: int) -> None:
+        check_number("num_envs", n_worlds, 1, integer=True)
+        self.n_worlds = n_worlds
+        self.all_worlds = np.arange(n_worlds)
+
+    @abc.abstractmethod
+    def seed(self, seeds: Sequence[int | None]) -> None:
+        """Restart the random numbers of each world that has a seed. Any seed also clears what the worlds share."""
+
+    @abc.abstractmethod
+    def reset(self, worlds: IntArray, options: Sequence[Options] | None = None) -> FloatArray:
+        """Start a new episode in some worlds, each with its own options, and return their observations."""
+
+    @abc.abstractmethod
+    def step(self, actions: ArrayLike) -> tuple[FloatArray, FloatArray, BoolArray, BoolArray, Columns]:
+        """Advance all worlds. Return new arrays: observations, rewards, terminated, truncated and each step's info."""
+
+    @abc.abstractmethod
+    def observe(self, worlds: IntArray) -> FloatArray:
+        """Return the observations of some worlds, without changing them."""
+
+    @abc.abstractmethod
+    def ended(self) -> IntArray:
+        """Return the worlds whose episodes have ended."""
+
+    @abc.abstractmethod
+    def start_info(self, worlds: IntArray) -> Columns:
+        """Return the info of worlds that were just reset."""
+
+    @abc.abstractmethod
+    def end_info(self, worlds: IntArray) -> Columns:
+        """Return the info that only an episode's last step has."""
+
+    @abc.abstractmethod
+    def snapshot(self, worlds: IntArray | None = None) -> Any:
+        """Return a copy of some worlds, with their random and adversary state. With None, of the whole task."""
+
+    @abc.abstractmethod
+    def restore(self, snapshot: Any, worlds: IntArray | None = None) -> None:
+        """Put a snapshot back, or into other worlds. A snapshot of one world can fill many."""
+
+    @abc.abstractmethod
+    def render(self, world: int) -> NDArray[np.uint8]:
+        """Return a picture of one world, shape (height, width, 3)."""
+
+    def close(self) -> None:  # noqa: B027
+        """Release whatever the task holds."""
+
+    def copy_world(self, source: int, targets: ArrayLike) -> None:
+        """Make the target worlds copies of the source."""
+        self.restore(self.snapshot(np.array([source])), np.atleast_1d(targets))
+
+    def checked_actions(self, actions: ArrayLike, shape: tuple[int, ...] | None = None) -> FloatArray:
+        """Return the actions as float32, or refuse them. By default the shape is that of a batch."""
+        shape = shape or (self.n_worlds, *self.action_space.shape)
+        try:
+            array = np.asarray(actions, np.float32, order="C")
+        except (TypeError, ValueError) as error:
+            raise InputError(f"The action must be numbers of shape {shape}: {error}.") from error
+        if array.shape != shape:
+            raise InputError(f"The action has shape {array.shape}. Give one of shape {shape}.")
+        if not np.isfinite(array).all():
+            rows = array.reshape(self.n_worlds, -1)
+            world = int(np.isfinite(rows).all(axis=1).argmin())
+            raise InputError(
+                f"The action {rows[world].tolist()} of world {world} holds NaN or infinity. Give finite numbers; "
+                "a policy that gives NaN has usually diverged."
+            )
+        return array if array.flags.writeable else array.copy()  # Numba would compile again for a read-only array.
+
+
+def as_dicts(columns: Columns) -> list[dict[str, Any]]:
+    """Turn infos into one dict of plain values for each world."""
+    return [dict(zip(columns, row, strict=True)) for row in zip(*(c.tolist() for c in columns.values()), strict=True)]
+
+
+def _checked_render_mode(render_mode: str | None) -> str | None:
+    check_choice("render_mode", render_mode, [None, *RENDER_MODES])
+    return render_mode
+
+
+class TaskEnv(gymnasium.Env[FloatArray, FloatArray]):
+    """A task of one world as a `gymnasium.Env`."""
+
+    metadata = {"render_modes": RENDER_MODES, "render_fps": RENDER_FPS}  # noqa: RUF012
+
+    def __init__(self, task: BatchedTask, render_mode: str | None = None) -> None:
+        self.task = task
+        self.observation_space, self.action_space = task.observation_space, task.action_space
+        self.render_mode = _checked_render_mode(render_mode)
+        self._window = Window(RENDER_FPS)
+
+    def reset(self, *, seed: int | None = None, options: Options = None) -> tuple[FloatArray, dict[str, Any]]:
+        """Start an episode. A seed also clears what the task remembers of earlier ones."""
+        super().reset(seed=seed)
+        self.task.seed([seed])
+        observations = self.task.reset(self.task.all_worlds, [options] if options else None)
+        if self.render_mode == "human":
+            self.render()
+        return observations[0], as_dicts(self.task.start_info(self.task.all_worlds))[0]
+
+    def step(self, action: FloatArray) -> tuple[FloatArray, float, bool, bool, dict[str, Any]]:
+        """Advance by one step. After the episode's end, nothing moves and the reward is 0."""
+        task = self.task
+        if not (isinstance(action, np.ndarray) and action.shape == task.action_space.shape):
+            action = task.checked_actions(action, task.action_space.shape)
+        observations, rewards, terminated, truncated, columns = task.step(action[None])
+        ended, timed_out = terminated.item(), truncated.item()
+        if ended or timed_out:
+            columns |= task.end_info(task.all_worlds)
+        if self.render_mode == "human":
+            self.render()
+        return observations[0], rewards.item(), ended, timed_out, {key: column.item() for key, column in columns.items()}
+
+    def render(self) -> Any:
+        """Return a frame, or show it in a window."""
+        if self.render_mode == "human":
+            return self._window.show(lambda: self.task.render(0))
+        return self.task.render(0) if self.render_mode else None
+
+    def close(self) -> None:
+        """Close the window and the task."""
+        self._window.close()
+        self.task.close()
+
+
+class TaskVectorEnv(VectorEnv):
+    """A task as Gymnasium's `VectorEnv`, in any of its autoreset modes."""
+
+    metadata: ClassVar[dict[str, Any]] = {**TaskEnv.metadata, "autoreset_mode": AutoresetMode.NEXT_STEP}  # type: ignore[misc]
+
+    def __init__(
+        self, task: BatchedTask, render_mode: str | None = None, autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP
+    ) -> None:
+        if not isinstance(autoreset_mode, AutoresetMode):
+            check_choice("autoreset_mode", autoreset_mode, [mode.value for mode in AutoresetMode])
+        self.task, self.num_envs = task, task.n_worlds
+        self.autoreset_mode = AutoresetMode(autoreset_mode)
+        self.metadata = {**self.metadata, "autoreset_mode": self.autoreset_mode}  # type: ignore[misc]
+        self.single_observation_space, self.single_action_space = task.observation_space, task.action_space
+        self.observation_space = batch_space(task.observation_space, task.n_worlds)
+        self.action_space = batch_space(task.action_space, task.n_worlds)
+        self.render_mode = _checked_render_mode(render_mode)
+        self._window = Window(RENDER_FPS)
+
+    def reset(
+        self, *, seed: int | Sequence[int | None] | None = None, options: Options = None
+    ) -> tuple[FloatArray, dict[str, Any]]:
+        """Start new episodes. World i gets `seed + i`. An option that is a list has a value for each world."""
+        options = dict(options or {})
+        mask = np.asarray(options.pop("reset_mask", np.ones(self.num_envs, bool)))
+        if mask.shape != (self.num_envs,) or mask.dtype != bool:
+            raise InputError(f"reset_mask must be booleans of shape ({self.num_envs},), got {mask.dtype} {mask.shape}.")
+        worlds = np.flatnonzero(mask)
+        if isinstance(seed, int | np.integer):
+            super().reset(seed=int(seed))
+            seed = range(seed, seed + self.num_envs)
+        seeds = self._for_each_world("seed", seed)
+        values = {key: self._for_each_world(key, value) for key, value in options.items()}
+        self.task.seed([own if chosen else None for own, chosen in zip(seeds, mask, strict=True)])
+        each = [{key: column[world] for key, column in values.items()} for world in worlds] if options else None
+        observations = self.task.reset(worlds, each)
+        if not mask.all():
+            observations = self.task.observe(self.task.all_worlds)
+        if self.render_mode == "human":
+            self.render()
+        return observations, self._spread(self.task.start_info(worlds), worlds, {})
+
+    def step(self, actions: ArrayLike) -> tuple[FloatArray, FloatArray, BoolArray, BoolArray, dict[str, Any]]:
+        """Advance all worlds, and reset those that have ended as the autoreset mode says."""
+        task = self.task
+        stale = task.ended()
+        if len(stale) and self.autoreset_mode is AutoresetMode.DISABLED:
+            raise gymnasium.error.ResetNeeded(f"World {stale[0]} has ended. Call reset with options={{'reset_mask': ...}}.")
+        observations, rewards, terminated, truncated, columns = task.step(actions)
+        terminated[stale] = truncated[stale] = False
+        infos: dict[str, Any] = {**columns, **{f"_{key}": np.ones(self.num_envs, bool) for key in columns}}
+        ended = np.flatnonzero(terminated | truncated)
+        restart = stale
+        if len(ended) and self.autoreset_mode is AutoresetMode.SAME_STEP:
+            last = {key: column[ended] for key, column in columns.items()} | task.end_info(ended)
+            infos["final_info"], infos["_final_info"] = self._spread(last, ended, {}), terminated | truncated
+            self._spread({"final_obs": np.fromiter(observations[ended], object)}, ended, infos)
+            restart = np.union1d(stale, ended) if len(stale) else ended
+        elif len(ended):
+            self._spread(task.end_info(ended), ended, infos)
+        if len(restart):
+            observations[restart] = task.reset(restart)
+            self._spread(task.start_info(restart), restart, infos)
+        if self.render_mode == "human":
+            self.render()
+        return observations, rewards, terminated, truncated, infos
+
+    def render(self) -> Any:
+        """Return a frame for each world, or show the first world in a window."""
+        if self.render_mode == "human":
+            return self._window.show(lambda: self.task.render(0))
+        return tuple(self.task.render(world) for world in range(self.num_envs)) if self.render_mode else None
+
+    def close_extras(self, **kwargs: Any) -> None:
+        """Close the window and the task."""
+        self._window.close()
+        self.task.close()
+
+    def _for_each_world(self, name: str, value: Any) -> Sequence[Any]:
+        if not isinstance(value, list | tuple | range | np.ndarray):
+            return [value] * self.num_envs
+        if len(value) != self.num_envs:
+            raise InputError(f"{name} has {len(value)} values for {self.num_envs} worlds. Give one, or one for each.")
+        return list(value)
+
+    def _spread(self, columns: Columns, worlds: IntArray, infos: dict[str, Any]) -> dict[str, Any]:
+        """Add the infos of some worlds to `infos`, in Gymnasium's form: full-length arrays with `_key` masks."""
+        for key, column in columns.items():
+            if key not in infos:
+                blank = np.empty if column.dtype == object else np.zeros  # An empty object array holds None.
+                infos[key], infos[f"_{key}"] = blank(self.num_envs, column.dtype), np.zeros(self.num_envs, bool)
+            infos[key][worlds], infos[f"_{key}"][worlds] = column, True
+        return infos

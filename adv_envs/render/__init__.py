@@ -1,0 +1,1 @@
+"""Pictures of worlds: top-down frames, GIFs and a window."""

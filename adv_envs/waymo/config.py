@@ -1,0 +1,94 @@
+"""The arguments of `AdvWaymo-v0`."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any, Self
+
+from adv_envs.adversaries import Adversary
+from adv_envs.arguments import check_choice, check_flag, check_keywords, check_number
+from adv_envs.errors import InputError
+from adv_envs.scenes import Data
+from adv_envs.sim.sensors import LAYOUTS
+from adv_envs.sim.world import AGENT, IDM, REPLAY
+
+AUTOPILOTS = {None: AGENT, "replay": REPLAY, "idm": IDM}
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class WaymoConfig:
+    """The keywords of `gym.make("AdvWaymo-v0", ...)`.
+
+    Attributes:
+        data: A file, a folder, a list of them or a `SceneSet`. None means the synthetic scenes.
+        split: "all", "train", "val", "test" or a slice such as "0:400".
+        skip_bad: Leave out unreadable files and undrivable scenes, with a warning, instead of refusing them.
+        adversary: A name, an `Adversary`, or None.
+        adversary_kwargs: Settings of a named adversary.
+        adversary_prob: The chance that an episode is attacked.
+        memory_size: How many of the ego's last rollouts the adversary aims at. By default, its own number.
+        open_loop: Never update that memory, so that every attack aims at the logged ego.
+        guidance: Draw a scene with weight 1 + guidance x the mean cost of its last ten episodes.
+        other_ego_prob: The chance that another recorded vehicle is the ego, in scenes that have a suitable one.
+        mirror_prob: The chance that the scene is mirrored.
+        traffic: "replay", or "reactive" for IDM in vehicles that come from behind.
+        keep_static: Keep vehicles that hardly move. CAT drops them.
+        layout: The observation's layout, "default" or "metadrive".
+        crash_penalty: Minus the reward of a step in contact with a road user.
+        off_road_penalty: Minus the reward for leaving the road.
+        terminate_on_crash: Whether a crash ends the episode.
+        extra_steps: Steps after the log's end until the episode is truncated.
+        max_episode_steps: A further limit on the steps of an episode.
+        autopilot: "replay" or "idm" to have the ego follow its log or IDM, whatever the action.
+        backend: The simulator.
+        shield: None; no shield fits this task yet.
+        n_threads: Threads that share the worlds. By default one for every 256 worlds, up to the number of cores.
+    """
+
+    data: Data = None
+    split: str = "all"
+    skip_bad: bool = False
+    adversary: str | Adversary | None = "cat"
+    adversary_kwargs: Mapping[str, Any] | None = None
+    adversary_prob: float = 1.0
+    memory_size: int | None = None
+    open_loop: bool = False
+    guidance: float = 0.0
+    other_ego_prob: float = 0.0
+    mirror_prob: float = 0.0
+    traffic: str = "replay"
+    keep_static: bool = False
+    layout: str = "default"
+    crash_penalty: float = 10.0
+    off_road_penalty: float = 10.0
+    terminate_on_crash: bool = True
+    extra_steps: int = 30
+    max_episode_steps: int | None = None
+    autopilot: str | None = None
+    backend: str = "native"
+    shield: None = None
+    n_threads: int | None = None
+
+    @classmethod
+    def from_keywords(cls, keywords: Mapping[str, Any]) -> Self:
+        """Build the config, with a hint for a misspelt keyword."""
+        check_keywords("AdvWaymo-v0", keywords, (field.name for field in dataclasses.fields(cls)))
+        return cls(**keywords)
+
+    def __post_init__(self) -> None:
+        for name in ("adversary_prob", "other_ego_prob", "mirror_prob"):
+            check_number(name, getattr(self, name), 0, 1)
+        for name in ("guidance", "crash_penalty", "off_road_penalty"):
+            check_number(name, getattr(self, name), 0)
+        for name in ("skip_bad", "open_loop", "keep_static", "terminate_on_crash"):
+            check_flag(name, getattr(self, name))
+        for name, most in (("memory_size", 1000), ("max_episode_steps", 10**9), ("n_threads", 1024)):
+            if getattr(self, name) is not None:
+                check_number(name, getattr(self, name), 1, most, integer=True)
+        check_number("extra_steps", self.extra_steps, 0, 10**9, integer=True)
+        check_choice("traffic", self.traffic, ("replay", "reactive"))
+        check_choice("layout", self.layout, LAYOUTS)
+        check_choice("autopilot", self.autopilot, AUTOPILOTS)
+        check_choice("backend", self.backend, ("native",))
+        check_choice("shield", self.shield, (None,))
+        if not isinstance(self.adversary_kwargs, Mapping | None):
+            raise InputError(f"adversary_kwargs must be a dict, got {self.adversary_kwargs!r}.")

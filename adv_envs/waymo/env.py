@@ -1,0 +1,52 @@
+"""The Gymnasium entry points of `AdvWaymo-v0`."""
+
+from typing import Any
+
+from gymnasium.vector import AutoresetMode
+
+from adv_envs.batch import TaskEnv, TaskVectorEnv
+from adv_envs.waymo.config import WaymoConfig
+from adv_envs.waymo.task import WaymoTask
+
+
+class AdvWaymoEnv(TaskEnv):
+    """Drive the ego of a recorded scene along its route while another vehicle attacks.
+
+    The action is (steer, throttle) in [-1, 1]. Positive steer turns left, and negative throttle brakes.
+
+    | Slots  | Observation, each value in [0, 1]                            |
+    |--------|--------------------------------------------------------------|
+    | 0-29   | rays to road edges and solid lines                           |
+    | 30-35  | heading error, speed, the last action, turn rate             |
+    | 36-47  | rays that also see broken lines                              |
+    | 48-69  | ten waypoints, the offset from the route, the heading error  |
+    | 70-81  | position and velocity of the three nearest vehicles          |
+    | 82-111 | lidar                                                        |
+
+    The reward is the metres gained along the route. Arrival (+10), a crash (-10) and leaving the road (-10) end the
+    episode, and it is truncated 30 steps after the log's end. `WaymoConfig` lists the arguments.
+    """
+
+    task: WaymoTask
+
+    def __init__(self, render_mode: str | None = None, **kwargs: Any) -> None:
+        super().__init__(WaymoTask(1, WaymoConfig.from_keywords(kwargs)), render_mode)
+
+    def set_adversary_prob(self, probability: float) -> None:
+        """Set the chance that an episode is attacked. SB3's `env_method` reaches it through any wrapper."""
+        self.task.set_adversary_prob(probability)
+
+
+class AdvWaymoVectorEnv(TaskVectorEnv):
+    """`num_envs` worlds of `AdvWaymoEnv` that step in one call and share the adversary's memory."""
+
+    task: WaymoTask
+
+    def __init__(
+        self,
+        num_envs: int = 1,
+        render_mode: str | None = None,
+        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(WaymoTask(num_envs, WaymoConfig.from_keywords(kwargs)), render_mode, autoreset_mode)

@@ -1,0 +1,251 @@
+"""`WaymoTask`: the batched task behind every face of `AdvWaymo-v0`."""
+
+import copy
+import dataclasses
+from collections.abc import Sequence
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+from numpy.typing import ArrayLike, NDArray
+from tqdm import tqdm
+
+from adv_envs.adversaries import RolloutMemory, make_adversary
+from adv_envs.arguments import check_flag, check_keywords, check_number
+from adv_envs.arrays import BoolArray, FloatArray, IntArray, Records
+from adv_envs.batch import BatchedTask, Columns, Options
+from adv_envs.errors import InputError
+from adv_envs.scenes.loading import drivable_split
+from adv_envs.sim.bank import shared_bank
+from adv_envs.sim.engine import Engine
+from adv_envs.sim.sensors import LAYOUTS, OBSERVATION_SIZE
+from adv_envs.sim.state import EGO, OPPONENT
+from adv_envs.waymo import rules, sampling
+from adv_envs.waymo.config import AUTOPILOTS, WaymoConfig
+
+NO_OPPONENT = "no possible opponent"
+# By 2 x (an attack was drawn) + (there is an adversary).
+_WHY_UNATTACKED = np.array(["no adversary", "not drawn", "no adversary", NO_OPPONENT, ""], object)
+
+
+@dataclasses.dataclass(frozen=True)
+class Snapshot:
+    """A copy of some worlds. `shared` holds the adversary's memory and the sampler, in a copy of the whole task."""
+
+    scenes_key: tuple[str, bool]
+    worlds: IntArray
+    state: list[Records]
+    episodes: Records
+    shared: Any = None
+
+
+class WaymoTask(BatchedTask):
+    """N egos, each on a scene of its own, under attack.
+
+    Attributes:
+        config: The arguments.
+        scenes: The scenes of the chosen split.
+        engine: The worlds.
+        adversary: The adversary, or None.
+        memory: The ego's last rollouts, shared by the worlds.
+    """
+
+    def __init__(self, n_worlds: int, config: WaymoConfig) -> None:
+        super().__init__(n_worlds)
+        self.config = config
+        self.observation_space = spaces.Box(0.0, 1.0, (OBSERVATION_SIZE,), np.float32)
+        self.action_space = spaces.Box(-1.0, 1.0, (2,), np.float32)
+        self.adversary = make_adversary(config.adversary, config.adversary_kwargs)
+        self.adversary_prob = config.adversary_prob
+        self.scenes = drivable_split(config.data, config.split, config.skip_bad)
+        self.engine = Engine(shared_bank(self.scenes, config.keep_static), n_worlds, config.n_threads)
+        memory_size = config.memory_size or (self.adversary.memory_size if self.adversary else 1)
+        self.memory = RolloutMemory(self.engine.bank, memory_size, all_seats=config.other_ego_prob > 0)
+        self._sampler = sampling.SceneSampler(len(self.scenes), config.guidance)
+        self._episodes = np.zeros(n_worlds, rules.EPISODE)
+        self._all_started = False
+        self._scene_ids = np.array(self.scenes.ids, object)
+        self._no_requests = np.full(n_worlds, sampling.DRAW, sampling.REQUEST)
+        self._rules = np.zeros(1, rules.RULES)
+        for name in ("crash_penalty", "off_road_penalty", "extra_steps", "terminate_on_crash"):
+            self._rules[name] = getattr(config, name)
+        self._rules["max_steps"] = config.max_episode_steps or np.iinfo(np.int32).max
+        self._rules["driver"], self._rules["layout"] = AUTOPILOTS[config.autopilot], LAYOUTS.index(config.layout)
+        self._rules["reactive"] = config.traffic == "reactive"
+
+    def set_adversary_prob(self, probability: float) -> None:
+        """Set the chance that an episode is attacked, from the next reset on."""
+        check_number("adversary_prob", probability, 0, 1)
+        self.adversary_prob = probability
+
+    def preload(self) -> None:
+        """Pack all scenes and prepare their attacks now, rather than when each is first drawn."""
+        indices = np.arange(len(self.scenes))[:, None]
+        for scene in tqdm(indices, desc="Preparing scenes", unit="scene", delay=1.0, leave=False, disable=None):
+            self._load(scene)
+            if self.adversary:
+                self.adversary.prepare(self.engine, scene, self.memory)
+
+    def seed(self, seeds: Sequence[int | None]) -> None:
+        """Restart the worlds that have a seed, and clear the adversary's memory and the scenes' weights."""
+        given = [(world, seed) for world, seed in enumerate(seeds) if seed is not None]
+        for world, seed in given:
+            check_number("seed", seed, 0, integer=True)
+            self.engine.seed(world, seed)
+        if given:
+            self.memory.store.clear()
+            self._sampler.clear()
+
+    def reset(self, worlds: IntArray, options: Sequence[Options] | None = None) -> FloatArray:
+        """Start episodes. The options `scene` (index or id), `attack` and `mirror` replace the random draws."""
+        engine, worlds = self.engine, self._checked_worlds(worlds)
+        requests = self._no_requests if options is None else self._requests(options, len(worlds))
+        scenes = self._sampler.draw(engine, worlds, requests)
+        self._load(scenes)
+        chances = (float(self.config.other_ego_prob), float(self.config.mirror_prob), float(self.adversary_prob))
+        attacked = np.empty_like(worlds)
+        count = sampling.draw_variants(
+            engine.bank.packed, engine.worlds, self._episodes, worlds, scenes, requests, chances, attacked
+        )
+        observations = np.empty((len(worlds), OBSERVATION_SIZE), np.float32)
+        try:
+            if count and self.adversary:
+                self.adversary.attack(engine, attacked[:count], self.memory)
+        finally:  # Even if an adversary fails, no world may keep the actors of one scene on the map of another.
+            engine.run(rules.start_episodes, len(worlds), self._episodes, self._rules, worlds, observations)
+        self._all_started = self._all_started or bool(self._episodes["started"].all())
+        return observations
+
+    def step(self, actions: ArrayLike) -> tuple[FloatArray, FloatArray, BoolArray, BoolArray, Columns]:
+        """Advance and observe in one pass."""
+        observations = np.empty((self.n_worlds, OBSERVATION_SIZE), np.float32)
+        return observations, *self._advance(actions, observations)
+
+    def advance(self, actions: ArrayLike) -> tuple[FloatArray, BoolArray, BoolArray, Columns]:
+        """Step without observing, which is several times faster."""
+        return self._advance(actions, np.empty((0, OBSERVATION_SIZE), np.float32))
+
+    def observe(self, worlds: IntArray, tracks: ArrayLike | None = None) -> FloatArray:
+        """Return what the egos of some worlds observe, or what the given track in each of them does."""
+        worlds = self._checked_worlds(worlds, started=True)
+        observations = np.empty((len(worlds), OBSERVATION_SIZE), np.float32)
+        if tracks is None:
+            self.engine.run(rules.observe_episodes, len(worlds), self._rules, worlds, observations)
+        else:
+            for world, track, out in zip(worlds, np.broadcast_to(tracks, worlds.shape), observations, strict=True):
+                self.engine.observe_track(world, track, LAYOUTS.index(self.config.layout), out)
+        return observations
+
+    def ended(self) -> IntArray:
+        """Return the worlds whose episodes have ended."""
+        return np.flatnonzero(self._episodes["terminated"] | self._episodes["truncated"])
+
+    def start_info(self, worlds: IntArray) -> Columns:
+        """Return what each episode plays."""
+        state, tracks = self.engine.worlds.state, self.engine.worlds.actors["track"]
+        opponents = tracks[worlds, OPPONENT]
+        attacked = opponents >= 0
+        reasons = 2 * self._episodes["attack_drawn"][worlds] + (self.adversary is not None) + attacked
+        return {
+            "scene_id": self._scene_ids[state["scene"][worlds]],
+            "adversarial": attacked,
+            "unattacked_reason": _WHY_UNATTACKED[reasons],
+            "ego": tracks[worlds, EGO],
+            "opponent": opponents,
+            "mirrored": state["side"][worlds] < 0,
+        }
+
+    def end_info(self, worlds: IntArray) -> Columns:
+        """Return how each episode went, and what it played."""
+        episodes = self._episodes.take(worlds)
+        return {
+            "is_success": episodes["success"],
+            "crash": episodes["crash_track"] >= 0,
+            "crash_with": episodes["crash_track"],
+            "off_road": episodes["off_road"],
+            "route_completion": episodes["completion"],
+            "route_completion_at_log_end": episodes["completion_at_log_end"],
+            **self.start_info(worlds),
+        }
+
+    def snapshot(self, worlds: IntArray | None = None) -> Snapshot:
+        """Copy some worlds. A copy of the whole task also holds the adversary's memory and the scenes' weights."""
+        shared = copy.deepcopy((self.memory.store, self._sampler)) if worlds is None else None
+        worlds = self._checked_worlds(self.all_worlds if worlds is None else worlds, started=True)
+        return Snapshot(self._scenes_key(), worlds.copy(), self.engine.snapshot(worlds), self._episodes[worlds], shared)
+
+    def restore(self, snapshot: Snapshot, worlds: IntArray | None = None) -> None:
+        """Put a snapshot back where it came from, or into other worlds of a task on the same scenes."""
+        targets = self._checked_worlds(snapshot.worlds if worlds is None else worlds)
+        if snapshot.scenes_key != self._scenes_key():
+            raise InputError("The snapshot comes from other scenes. Restore it into a task with the same data and split.")
+        if len(snapshot.worlds) not in (1, len(targets)):
+            raise InputError(f"A snapshot of {len(snapshot.worlds)} worlds cannot fill {len(targets)}. Give as many.")
+        if snapshot.state[0]["seat"].any() and not self.memory.all_seats:
+            raise InputError("The snapshot has another vehicle as the ego. Restore it where other_ego_prob is above 0.")
+        self.engine.restore(snapshot.state, targets)
+        self._episodes[targets] = snapshot.episodes
+        if snapshot.shared is not None and worlds is None:
+            self.memory.store, self._sampler = copy.deepcopy(snapshot.shared)
+        self._all_started = bool(self._episodes["started"].all())
+
+    def render(self, world: int) -> NDArray[np.uint8]:
+        """Return a top-down picture around a world's ego."""
+        from adv_envs.render.top_down import draw_world  # Pillow is slow to import, and training never needs it.
+
+        episode = self._episodes[self._checked_worlds(np.array([world]), started=True)[0]]
+        outcomes = {"crash": episode["crash_track"] >= 0, "off road": episode["off_road"], "arrived": episode["success"]}
+        outcomes["out of time"] = episode["truncated"]
+        return draw_world(self.engine, world, next((name for name, holds in outcomes.items() if holds), ""))
+
+    def _advance(self, actions: ArrayLike, observations: FloatArray) -> tuple[FloatArray, BoolArray, BoolArray, Columns]:
+        if not self._all_started:
+            raise gymnasium.error.ResetNeeded("Call reset, for every world, before step.")
+        actions = self.checked_actions(actions)
+        scores, flags = np.empty((2, self.n_worlds), np.float32), np.empty((3, self.n_worlds), bool)
+        self.engine.run(rules.step_episodes, self.n_worlds, self._episodes, self._rules, actions, scores, flags, observations)
+        ended = flags[2].nonzero()[0]
+        if len(ended):
+            self._remember(ended)
+        return scores[0], flags[0], flags[1], {"cost": scores[1]}
+
+    def _remember(self, ended: IntArray) -> None:
+        scenes = self.engine.worlds.state["scene"][ended]
+        if self.adversary and not self.config.open_loop:
+            self.memory.load(scenes)  # A seed for another world may have cleared it in mid-episode.
+            self.memory.record(self.engine, ended)
+        if self._sampler.guidance:
+            self._sampler.record(scenes, self._episodes["cost"][ended])
+
+    def _load(self, scenes: IntArray) -> None:
+        self.engine.load(scenes)
+        if self.adversary:
+            self.memory.load(scenes)
+
+    def _requests(self, options: Sequence[Options], count: int) -> Records:
+        requests = self._no_requests[:count].copy()
+        for request, own in zip(requests, options, strict=True):
+            check_keywords("reset(options=...)", own or {}, sampling.REQUEST.names or ())
+            for name, value in (own or {}).items():
+                if value is None:
+                    continue
+                if name == "scene":
+                    value = self.scenes.position(value)
+                else:
+                    check_flag(name, value)
+                request[name] = value
+        return requests
+
+    def _checked_worlds(self, worlds: IntArray, started: bool = False) -> IntArray:
+        if worlds is not self.all_worlds:
+            worlds = np.array(worlds)
+            if worlds.ndim != 1 or (len(worlds) and not (worlds.dtype.kind in "iu" and 0 <= worlds.min() <= worlds.max() < self.n_worlds)):
+                raise InputError(f"worlds must be a list of indices from 0 to {self.n_worlds - 1}, got {worlds}.")
+            worlds = worlds.astype(np.int64, copy=False)
+        if started and not self._all_started and not self._episodes["started"][worlds].all():
+            raise gymnasium.error.ResetNeeded("Call reset before you look at a world.")
+        return worlds
+
+    def _scenes_key(self) -> tuple[str, bool]:
+        return self.scenes.key, self.config.keep_static
