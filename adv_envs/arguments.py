@@ -37,7 +37,11 @@ def check_keywords(owner: str, given: Iterable[str], known: Iterable[str]) -> No
 def check_number(name: str, value: Any, low: float, high: float = math.inf, *, integer: bool = False) -> None:
     """Refuse anything but a finite number in [low, high]."""
     kind = numbers.Integral if integer else numbers.Real
-    if isinstance(value, bool) or not isinstance(value, kind) or not (math.isfinite(value) and low <= float(value) <= high):
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, kind)
+        or not (math.isfinite(value) and low <= float(value) <= high)
+    ):
         span = f"of at least {low}" if high == math.inf else f"from {low} to {high}"
         raise InputError(f"{name} must be {'an integer' if integer else 'a number'} {span}, got {value!r}.")
 

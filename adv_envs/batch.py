@@ -97,7 +97,7 @@ class BatchedTask(abc.ABC):
         if array.shape != shape:
             raise InputError(f"The action has shape {array.shape}. Give one of shape {shape}.")
         if not np.isfinite(array).all():
-            rows = array.reshape(self.n_worlds, -1)
+            rows = np.atleast_2d(array)
             world = int(np.isfinite(rows).all(axis=1).argmin())
             raise InputError(
                 f"The action {rows[world].tolist()} of world {world} holds NaN or infinity. Give finite numbers; "
@@ -147,7 +147,13 @@ class TaskEnv(gymnasium.Env[FloatArray, FloatArray]):
             columns |= task.end_info(task.all_worlds)
         if self.render_mode == "human":
             self.render()
-        return observations[0], rewards.item(), ended, timed_out, {key: column.item() for key, column in columns.items()}
+        return (
+            observations[0],
+            rewards.item(),
+            ended,
+            timed_out,
+            {key: column.item() for key, column in columns.items()},
+        )
 
     def render(self) -> Any:
         """Return a frame, or show it in a window."""
@@ -167,7 +173,10 @@ class TaskVectorEnv(VectorEnv):
     metadata: ClassVar[dict[str, Any]] = {**TaskEnv.metadata, "autoreset_mode": AutoresetMode.NEXT_STEP}  # type: ignore[misc]
 
     def __init__(
-        self, task: BatchedTask, render_mode: str | None = None, autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP
+        self,
+        task: BatchedTask,
+        render_mode: str | None = None,
+        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
     ) -> None:
         if not isinstance(autoreset_mode, AutoresetMode):
             check_choice("autoreset_mode", autoreset_mode, [mode.value for mode in AutoresetMode])
@@ -208,7 +217,9 @@ class TaskVectorEnv(VectorEnv):
         task = self.task
         stale = task.ended()
         if len(stale) and self.autoreset_mode is AutoresetMode.DISABLED:
-            raise gymnasium.error.ResetNeeded(f"World {stale[0]} has ended. Call reset with options={{'reset_mask': ...}}.")
+            raise gymnasium.error.ResetNeeded(
+                f"World {stale[0]} has ended. Call reset with options={{'reset_mask': ...}}."
+            )
         observations, rewards, terminated, truncated, columns = task.step(actions)
         terminated[stale] = truncated[stale] = False
         infos: dict[str, Any] = {**columns, **{f"_{key}": np.ones(self.num_envs, bool) for key in columns}}

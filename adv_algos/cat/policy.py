@@ -8,9 +8,18 @@ from stable_baselines3.common.policies import ActorCriticPolicy
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 
 from adv_envs.errors import InputError
-from adv_envs.sim.sensors import EGO_STATE, LANE_RAYS, LIDAR, NEIGHBORS, OBSERVATION_SIZE, RANGE, WAYPOINTS
+from adv_envs.sim.sensors import (
+    EGO_STATE,
+    LANE_RAYS,
+    LIDAR,
+    NEIGHBORS,
+    OBSERVATION_SIZE,
+    RANGE,
+    WAYPOINT_RANGE,
+    WAYPOINTS,
+)
 
-_TOP_RELATIVE_SPEED = 80 / 3.6  # m/s that a neighbour's velocity slots span
+_TOP_SPEED = 80 / 3.6  # m/s that the slots of speeds span
 
 
 class DrivingFeatures(BaseFeaturesExtractor):
@@ -31,44 +40,39 @@ class DrivingFeatures(BaseFeaturesExtractor):
 
     def forward(self, observations: torch.Tensor) -> torch.Tensor:
         """Map observations, shape (n, 112), to features."""
-        signed = 2 * observations - 1
-        edges = 3 * torch.exp(observations[:, :EGO_STATE] * (-RANGE / 2.0))
-        lidar = 3 * torch.exp(observations[:, LIDAR:] * (-RANGE / 5.0))
-        own = torch.stack(
-            [
-                5 * observations[:, EGO_STATE + 1] - 1.5,
-                signed[:, EGO_STATE + 3],
-                signed[:, EGO_STATE + 4],
-                observations[:, LANE_RAYS - 1],
-            ],
-            dim=1,
-        )
-        waypoints = 30 * signed[:, WAYPOINTS : NEIGHBORS - 2].reshape(-1, 10, 2)[:, 1::2]  # m
-        bearings = 4 * waypoints[..., 1] / (waypoints.norm(dim=2) + 1)
-        offsets = torch.stack([4 * signed[:, NEIGHBORS - 2], 12 * signed[:, NEIGHBORS - 1]], dim=1)
-        neighbors = _neighbor_features(signed[:, NEIGHBORS:LIDAR].reshape(-1, 3, 4), observations[:, EGO_STATE + 1])
-        return torch.cat([edges, lidar, own, bearings, waypoints[..., 0] / 10 - 1, offsets, neighbors], dim=1)
+        raw = observations.T.contiguous()  # A slot a row, so that each operation runs along the batch.
+        signed, speed = 2 * raw - 1, raw[EGO_STATE + 1 : EGO_STATE + 2]
+        edges = 3 * torch.exp(raw[:EGO_STATE] * (-RANGE / 2.0))
+        lidar = 3 * torch.exp(raw[LIDAR:] * (-RANGE / 5.0))
+        own = [5 * speed - 1.5, signed[EGO_STATE + 3 : EGO_STATE + 5], raw[LANE_RAYS - 1 : LANE_RAYS]]
+        ahead, left = (WAYPOINT_RANGE * signed[WAYPOINTS + 2 + axis : NEIGHBORS - 2 : 4] for axis in (0, 1))  # m
+        route = [4 * left / (_length(ahead, left) + 1), ahead / 10 - 1]
+        offsets = [4 * signed[NEIGHBORS - 2 : NEIGHBORS - 1], 12 * signed[NEIGHBORS - 1 : NEIGHBORS]]
+        neighbors = _neighbor_features(*(signed[NEIGHBORS + slot : LIDAR : 4] for slot in range(4)), speed)
+        return torch.cat([edges, lidar, *own, *route, *offsets, neighbors]).T
 
 
-def _neighbor_features(slots: torch.Tensor, speed: torch.Tensor) -> torch.Tensor:
-    """Return where each neighbour is, how it moves, and when and where it passes nearest at constant velocities."""
-    present = slots[..., :2].amax(dim=2, keepdim=True) > -1
-    position, velocity = RANGE * slots[..., :2], _TOP_RELATIVE_SPEED * slots[..., 2:]
-    distance = position.norm(dim=2, keepdim=True)
-    closing = -(position * velocity).sum(dim=2, keepdim=True)
-    time = (closing / (velocity.square().sum(dim=2, keepdim=True) + 0.1)).clamp(0, 4)
-    passing = position + time * velocity
-    own_speed = velocity[..., :1] + _TOP_RELATIVE_SPEED * speed[:, None, None]
-    features = [
-        2 * position / (distance + 5),
-        velocity / 5,
-        own_speed / 6,
-        3 * torch.exp(-distance / 8),
-        2 * passing / (passing.norm(dim=2, keepdim=True) + 3),
-        3 * torch.exp(-passing.norm(dim=2, keepdim=True) / 4 - time / 3),
-        time / 2,
-    ]
-    return (torch.cat(features, dim=2) * (present * (1.25 - distance / 40).clamp(0, 1))).flatten(1)
+def _length(x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
+    return (x * x + y * y).sqrt()
+
+
+def _neighbor_features(
+    x: torch.Tensor, y: torch.Tensor, vx: torch.Tensor, vy: torch.Tensor, speed: torch.Tensor
+) -> torch.Tensor:
+    """Return where each neighbour is, how it moves, and when and where it passes nearest at constant velocities.
+
+    The inputs are the observation's slots in [-1, 1], shape (3, n). The result has shape (30, n).
+    """
+    x, y, vx, vy = RANGE * x, RANGE * y, _TOP_SPEED * vx, _TOP_SPEED * vy
+    distance = _length(x, y)
+    time = (-(x * vx + y * vy) / (vx * vx + vy * vy + 0.1)).clamp(0, 4)
+    pass_x, pass_y = x + time * vx, y + time * vy
+    miss = _length(pass_x, pass_y)
+    near, passing = 2 / (distance + 5), 2 / (miss + 3)
+    features = [x * near, y * near, vx / 5, vy / 5, (vx + _TOP_SPEED * speed) / 6, 3 * torch.exp(distance / -8)]
+    features += [pass_x * passing, pass_y * passing, 3 * torch.exp(miss / -4 - time / 3), time / 2]
+    # Fades out at the sensor's range. A missing neighbour reads as one beyond it.
+    return (torch.stack(features) * (1.25 - distance / 40).clamp(0, 1)).flatten(0, 1)
 
 
 class DriverPolicy(ActorCriticPolicy):

@@ -50,7 +50,9 @@ class TaskVecEnv(VecEnv):
         if len(ended):
             endings = zip(as_dicts(task.end_info(ended)), observations[ended], strict=True)
             observations[ended] = task.reset(ended)
-            for world, (end, last), start in zip(ended.tolist(), endings, as_dicts(task.start_info(ended)), strict=True):
+            for world, (end, last), start in zip(
+                ended.tolist(), endings, as_dicts(task.start_info(ended)), strict=True
+            ):
                 infos[world].update(end, terminal_observation=last)
                 self.reset_infos[world] = start
         if self.render_mode == "human":

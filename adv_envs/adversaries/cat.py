@@ -35,7 +35,9 @@ class CatAdversary(Adversary):
             try:
                 generator = pkgutil.resolve_name(generator)
             except (ImportError, AttributeError, ValueError) as error:
-                raise InputError(f"generator={generator!r} cannot be imported ({error}). Give 'module:name'.") from error
+                raise InputError(
+                    f"generator={generator!r} cannot be imported ({error}). Give 'module:name'."
+                ) from error
         if not callable(generator):
             raise InputError(f"generator={generator!r} is not callable. Give a function of a scene and some tracks.")
         self.generator = generator
@@ -73,6 +75,8 @@ def _attack(
         log, horizon = poses[scene.poses + choice.poses :], n_steps - ATTACK_STEP
         cast_opponent(worlds, w, choice, log)
         own_priors = priors[scene.priors + choice.priors :][: choice.count]
-        best, _, _ = best_candidate(log[n_steps:], own_priors, choice, rollouts_of(memory_index, memory, world), horizon)
+        best, _, _ = best_candidate(
+            log[n_steps:], own_priors, choice, rollouts_of(memory_index, memory, world), horizon
+        )
         for step in range(horizon):
             worlds.scripts[w, ATTACK_STEP + step] = log[n_steps + best * horizon + step]

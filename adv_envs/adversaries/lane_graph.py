@@ -14,10 +14,11 @@ from adv_envs.arrays import FloatArray, IntArray, Record, Records
 from adv_envs.jit import allocating_kernel, kernel
 from adv_envs.scenes import Scene
 from adv_envs.sim.bank import track_poses
+from adv_envs.sim.blocks import AX, AY, BATCH, BX, BY, Z, blocks_near, build_blocks, segments_touching
 from adv_envs.sim.geometry import LEVEL_GAP, move_crosses_segment, norm
 from adv_envs.sim.segments import edge_segments
-from adv_envs.sim.state import AX, AY, BLOCK_WIDTH, BX, BY, DT, POSE, Z
-from adv_envs.sim.tree import build_tree, next_leaf
+from adv_envs.sim.simd import WIDTH, pop_bit
+from adv_envs.sim.state import DT, POSE
 
 # (acceleration [m/s^2], its delay [s]). The first holds the speed.
 _PROFILES = np.array([(0, 0), *((a, delay) for a in (-6, -3, -1.5, -0.5, 0.5, 1, 2, 3) for delay in (0, 1.5, 3))])
@@ -42,15 +43,18 @@ class LaneGraphSampler:
 
     def __call__(self, scene: Scene, tracks: Sequence[int]) -> list[Candidates]:
         """Return the futures of each of the tracks."""
-        lanes, road = LanePaths(scene), build_tree(edge_segments(scene))
+        lanes, road = LanePaths(scene), build_blocks(edge_segments(scene))
         return [self._sample(scene, track, lanes, road) for track in tracks]
 
-    def _sample(self, scene: Scene, track: int, lanes: LanePaths, road: tuple[Records, FloatArray]) -> Candidates:
+    def _sample(self, scene: Scene, track: int, lanes: LanePaths, road: tuple[FloatArray, FloatArray]) -> Candidates:
         paths = lanes.paths(track, ATTACK_STEP - 1)
         futures = np.zeros((len(paths), len(_PROFILES), scene.n_steps - ATTACK_STEP + 1), POSE)
         start = track_poses(scene, track)[ATTACK_STEP - 1]
         costs = np.concatenate(
-            [_drive_path(*road, path, start, out) + distance for (path, distance), out in zip(paths, futures, strict=True)]
+            [
+                _drive_path(*road, path, start, out) + distance
+                for (path, distance), out in zip(paths, futures, strict=True)
+            ]
         )
         futures = futures.reshape(len(costs), -1)
         kept = _spread_out(futures, costs, self.n_candidates)
@@ -65,9 +69,7 @@ class LaneGraphSampler:
 
 
 @allocating_kernel
-def _drive_path(
-    tree: Records, edges: FloatArray, path: FloatArray, start: Record, futures: Records
-) -> FloatArray:
+def _drive_path(bounds: FloatArray, edges: FloatArray, path: FloatArray, start: Record, futures: Records) -> FloatArray:
     """Write a future for each profile, from `start` on. Return their mean squared accelerations; inf if off road."""
     limits = np.empty(len(path))
     _speed_limits(path, max(signed_speed(start) + 5.0, 15.0), limits)
@@ -76,7 +78,7 @@ def _drive_path(
         future = futures[profile]
         future[0] = start
         costs[profile] = _drive(path, limits, _PROFILES[profile, 0], _PROFILES[profile, 1], future)
-        if _leaves_road(tree, edges, future):
+        if _leaves_road(bounds, edges, future):
             costs[profile] = np.inf
     return costs
 
@@ -123,26 +125,34 @@ def _drive(path: FloatArray, limits: FloatArray, acceleration: float, delay: flo
 
 
 @kernel
-def _leaves_road(tree: Records, edges: FloatArray, future: Records) -> bool:
-    """Return whether the centre crosses a road edge. One look into the tree serves several steps."""
+def _leaves_road(bounds: FloatArray, edges: FloatArray, future: Records) -> bool:
+    """Return whether the centre crosses a road edge. One search serves several steps."""
     stride = 8
     for first_step in range(0, len(future) - 1, stride):
         end_step = min(first_step + stride, len(future) - 1)
         middle, radius = future[(first_step + end_step) // 2], 0.0
         for step in range(first_step, end_step + 1):
             radius = max(radius, norm(future[step].x - middle.x, future[step].y - middle.y))
-        leaf = next_leaf(tree, 0, middle.x, middle.y, radius)
-        while leaf < len(tree):
-            block = edges[tree[leaf].block]
-            for i in range(BLOCK_WIDTH):
-                ax, ay, bx, by = block[AX, i], block[AY, i], block[BX, i], block[BY, i]
-                if abs((bx - ax) * (middle.y - ay) - (by - ay) * (middle.x - ax)) > radius * norm(bx - ax, by - ay):
-                    continue
-                for step in range(first_step, end_step):
-                    crosses = move_crosses_segment(future[step], future[step + 1], ax, ay, bx, by)
-                    if crosses and abs(block[Z, i] - future[step].z) <= LEVEL_GAP:
-                        return True
-            leaf = next_leaf(tree, leaf + 1, middle.x, middle.y, radius)
+        for batch in range(0, len(bounds), BATCH):
+            near = blocks_near(bounds, batch, middle.x, middle.y, radius)
+            while near:
+                place, near = pop_bit(near)
+                if _crosses(edges[batch * WIDTH + place], middle, radius, future[first_step : end_step + 1]):
+                    return True
+    return False
+
+
+@kernel
+def _crosses(block: FloatArray, middle: Record, radius: float, poses: Records) -> bool:
+    close = segments_touching(block, middle.x, middle.y, 1.0, 0.0, radius, radius)
+    while close:
+        i, close = pop_bit(close)
+        for step in range(len(poses) - 1):
+            crosses = move_crosses_segment(
+                poses[step], poses[step + 1], block[AX, i], block[AY, i], block[BX, i], block[BY, i]
+            )
+            if crosses and abs(block[Z, i] - poses[step].z) <= LEVEL_GAP:
+                return True
     return False
 
 

@@ -124,7 +124,9 @@ class _Search:
         new = sorted(tracks - self._futures.keys())
         proposals = list(self._generator(self.scene, new)) if new else []
         if len(proposals) != len(new):
-            raise InputError(f"The candidate generator gave {len(proposals)} results for {len(new)} tracks. Give one each.")
+            raise InputError(
+                f"The candidate generator gave {len(proposals)} results for {len(new)} tracks. Give one each."
+            )
         for track, candidates in zip(new, proposals, strict=True):
             self._futures[track] = candidates.poses(self.scene, track), np.array(candidates.priors, np.float64)
 

@@ -4,7 +4,7 @@ import math
 
 from adv_envs.arrays import Record
 from adv_envs.jit import kernel
-from adv_envs.sim.geometry import clip, norm, to_frame
+from adv_envs.sim.geometry import clip, norm, to_frame, turned
 from adv_envs.sim.state import DT
 
 MAX_ACCELERATION, MAX_BRAKING, MAX_SIDEWAYS = 3.0, 7.0, 6.0  # m/s^2
@@ -33,12 +33,9 @@ def pursue(pose: Record, speed: float, acceleration: float, x: float, y: float, 
     tightest = min(MAX_CURVATURE, MAX_SIDEWAYS / max(speed * speed, new_speed * new_speed, 1e-6))
     curvature = clip(2 * left / max(forward * forward + left * left, 1e-6), -tightest, tightest)
     mean_speed = (speed + new_speed) / 2
-    # The car turns by at most 0.11 rad a step, so two terms of the sine's series are exact to float32.
-    half = curvature * mean_speed * DT / 2
-    sin = half - half**3 / 6
-    cos = math.sqrt(1 - sin * sin)
-    mid_cos, mid_sin = pose.cos * cos - pose.sin * sin, pose.sin * cos + pose.cos * sin
+    half_turn = curvature * mean_speed * DT / 2
+    mid_cos, mid_sin = turned(pose.cos, pose.sin, half_turn)
     out.x, out.y, out.z = pose.x + DT * mean_speed * mid_cos, pose.y + DT * mean_speed * mid_sin, pose.z
-    out.cos, out.sin = mid_cos * cos - mid_sin * sin, mid_sin * cos + mid_cos * sin
+    out.cos, out.sin = turned(mid_cos, mid_sin, half_turn)
     out.vx, out.vy, out.valid = new_speed * out.cos, new_speed * out.sin, True
     return new_speed, ((new_speed - speed) / DT) ** 2 + (curvature * mean_speed * mean_speed) ** 2

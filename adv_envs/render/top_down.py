@@ -80,7 +80,10 @@ class _Canvas:
         centre = np.array([actor["x"], actor["y"]])
         self.polygon(centre + (np.array([(1, 1), (-1, 1), (-1, -1), (1, -1)]) * size) @ rotation, color, "edge")
         if actor["is_vehicle"]:  # The windscreen shows which way it faces.
-            self.polygon(centre + (np.array([(0.55, 0.75), (0.25, 0.65), (0.25, -0.65), (0.55, -0.75)]) * size) @ rotation, "edge")
+            self.polygon(
+                centre + (np.array([(0.55, 0.75), (0.25, 0.65), (0.25, -0.65), (0.55, -0.75)]) * size) @ rotation,
+                "edge",
+            )
 
 
 def draw_world(engine: Engine, world: int, outcome: str = "") -> NDArray[np.uint8]:

@@ -70,7 +70,9 @@ def drivable_split(data: Data, split: str, skip_bad: bool) -> SceneSet:
     everything = load_scenes(data, skip_bad=skip_bad)
     scenes = everything.split(split)
     if not len(scenes):
-        raise SceneError(f"split={split!r} holds none of the {len(everything)} scenes. Use split='all', or more scenes.")
+        raise SceneError(
+            f"split={split!r} holds none of the {len(everything)} scenes. Use split='all', or more scenes."
+        )
     bad = [entry for entry in scenes.entries if entry.problem]
     if bad:
         raise SceneError(

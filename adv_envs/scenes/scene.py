@@ -112,7 +112,10 @@ class Scene:
         self._set("objects_of_interest", tuple(map(int, self.objects_of_interest)))
         if not (np.isfinite(self.sizes) & (self.sizes >= 0)).all():
             raise self._error("a size is negative, NaN or infinite")
-        points = [self.positions[self.valid], *(m.points[:, :2] for m in (self.lanes, self.road_edges, self.road_lines))]
+        points = [
+            self.positions[self.valid],
+            *(m.points[:, :2] for m in (self.lanes, self.road_edges, self.road_lines)),
+        ]
         if max(np.abs(part - self.origin).max(initial=0.0) for part in points) > MAX_EXTENT:
             raise self._error(f"it reaches over {MAX_EXTENT / 1000:.0f} km from the ego. Give coordinates in metres")
 

@@ -25,34 +25,44 @@ def assign(folders: Sequence[str], recordings: Sequence[str]) -> list[str]:
         recordings: The recording that each scene was cut from.
     """
     names = [folder or "train" for folder in folders]
-
-    def training_groups() -> list[list[int]]:
-        indices = [index for index, name in enumerate(names) if name == "train"]
-        groups: dict[str, list[int]] = {}
-        for index in indices:
-            groups.setdefault(recordings[index], []).append(index)
-        return list(groups.values()) if len(groups) > 1 else [[index] for index in indices]
-
-    if "test" not in names:
-        groups = training_groups()
-        missing = max(1, round(_TEST_SHARE * names.count("train")))
-        while missing > 0 and len(groups) > 1:
-            for index in groups.pop():
-                names[index] = "test"
-                missing -= 1
-    if "val" not in names:
-        groups = training_groups()
-        for group in groups[_VAL_EVERY - 1 :: _VAL_EVERY] or groups[1:][-1:]:
-            for index in group:
-                names[index] = "val"
+    for name, choose in (("test", _test_part), ("val", validation_part)):
+        if name not in names:
+            training = [index for index, own in enumerate(names) if own == "train"]
+            for place in choose([recordings[index] for index in training]):
+                names[training[place]] = name
     return names
+
+
+def validation_part(recordings: Sequence[str]) -> set[int]:
+    """Return the indices of every tenth recording's scenes, or of the last one's if there are fewer."""
+    groups = _groups(recordings)
+    return {index for group in groups[_VAL_EVERY - 1 :: _VAL_EVERY] or groups[1:][-1:] for index in group}
+
+
+def _test_part(recordings: Sequence[str]) -> set[int]:
+    groups, chosen = _groups(recordings), set[int]()
+    while len(chosen) < max(1, round(_TEST_SHARE * len(recordings))) and len(groups) > 1:
+        chosen.update(groups.pop())
+    return chosen
+
+
+def _groups(recordings: Sequence[str]) -> list[list[int]]:
+    """Return the scenes of each recording. The scenes of a lone recording have to be parted."""
+    groups: dict[str, list[int]] = {}
+    for index, recording in enumerate(recordings):
+        groups.setdefault(recording, []).append(index)
+    return list(groups.values()) if len(groups) > 1 else [[index] for index in range(len(recordings))]
 
 
 def parse_slice(split: Any) -> slice:
     """Read a split such as "0:400"."""
     if isinstance(split, slice):
         return split
-    match = re.fullmatch(r"\s*(-?\d+)?\s*:\s*(-?\d+)?\s*(?::\s*([1-9]\d*)\s*)?", split if isinstance(split, str) else "")
+    match = re.fullmatch(
+        r"\s*(-?\d+)?\s*:\s*(-?\d+)?\s*(?::\s*([1-9]\d*)\s*)?", split if isinstance(split, str) else ""
+    )
     if match is None:
-        raise InputError(f"split={split!r} is unknown. Give 'all', 'train', 'val', 'test' or a quoted slice such as '0:400'.")
+        raise InputError(
+            f"split={split!r} is unknown. Give 'all', 'train', 'val', 'test' or a quoted slice such as '0:400'."
+        )
     return slice(*(None if number is None else int(number) for number in match.groups()))

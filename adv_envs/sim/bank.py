@@ -11,12 +11,12 @@ from adv_envs.errors import SceneError
 from adv_envs.jit import kernel
 from adv_envs.scenes import Scene, SceneSet, TrackKind
 from adv_envs.sim import vehicle
+from adv_envs.sim.blocks import BLOCK, BOUNDS, build_blocks, touches_forbidden
 from adv_envs.sim.geometry import boxes_overlap
 from adv_envs.sim.routes import build_route
 from adv_envs.sim.segments import edge_segments, line_segments
-from adv_envs.sim.state import BLOCK, NODE, POSE, ROUTE_POINT, TRACK, Packed, make_poses
+from adv_envs.sim.state import POSE, ROUTE_POINT, TRACK, Packed, make_poses
 from adv_envs.sim.store import SceneStore
-from adv_envs.sim.tree import build_tree, touches_forbidden
 
 _STATIC_SPREAD = 3.0  # m; a vehicle whose positions have no larger standard deviation is static
 _REACTIVE_TRAVEL = 5.0  # m between a track's ends
@@ -49,9 +49,10 @@ class SceneBank:
             "seats": np.int32,
             "log": POSE,
             "routes": ROUTE_POINT,
-            "solid": NODE,
-            "broken": NODE,
-            "blocks": BLOCK,
+            "solid_bounds": BOUNDS,
+            "solid_blocks": BLOCK,
+            "broken_bounds": BOUNDS,
+            "broken_blocks": BLOCK,
         }
         self.store = SceneStore(len(scenes), tables, [("n_steps", "i4")])
         self.packed = Packed(self.store.index, **self.store.tables)
@@ -135,17 +136,18 @@ def _pack(scene: Scene, keep_static: bool) -> dict[str, Any]:
     tracks["can_react"] = (is_vehicle & ~static)[indices] & (travel > _REACTIVE_TRAVEL)
 
     lines, dashes = line_segments(scene)
-    solid, blocks = build_tree(np.concatenate([edge_segments(scene), lines]))
-    broken, dash_blocks = build_tree(dashes, len(blocks))
+    bounds, blocks = build_blocks(np.concatenate([edge_segments(scene), lines]))
+    broken_bounds, broken_blocks = build_blocks(dashes)
     eligible = tracks["can_react"] & poses["valid"][:, :_SEAT_STEPS].all(axis=1) & (last["along"] > _SEAT_ROUTE)
     eligible &= 2 * tracks["half_length"] <= _SEAT_MAX_LENGTH
     eligible &= poses["cos"][:, 0] * first["cos"] + poses["sin"][:, 0] * first["sin"] > 0.8  # It sets off forward.
     eligible[ego] = False
-    others = [row for row in np.flatnonzero(eligible) if _drives_cleanly(solid, blocks, tracks, poses, row)]
+    others = [row for row in np.flatnonzero(eligible) if _drives_cleanly(bounds, blocks, tracks, poses, row)]
     return {
-        "solid": solid,
-        "broken": broken,
-        "blocks": np.concatenate([blocks, dash_blocks]),
+        "solid_bounds": bounds,
+        "solid_blocks": blocks,
+        "broken_bounds": broken_bounds,
+        "broken_blocks": broken_blocks,
         "n_steps": scene.n_steps,
         "tracks": tracks,
         "seats": np.array([ego, *others]),
@@ -166,13 +168,13 @@ def _fill_gaps(poses: Records) -> None:
 
 
 @kernel
-def _drives_cleanly(tree: Records, blocks: FloatArray, tracks: Records, poses: Records, row: int) -> bool:
+def _drives_cleanly(bounds: FloatArray, blocks: FloatArray, tracks: Records, poses: Records, row: int) -> bool:
     """Return whether the ego's box could follow a track's log without a crash and without leaving the road."""
     for step in range(poses.shape[1]):
         pose = poses[row, step]
         if not pose.valid:
             continue
-        if touches_forbidden(tree, blocks, pose, vehicle.HALF_LENGTH, vehicle.HALF_WIDTH):
+        if touches_forbidden(bounds, blocks, pose, vehicle.HALF_LENGTH, vehicle.HALF_WIDTH):
             return False
         for i in range(len(tracks)):
             other, track = poses[i, step], tracks[i]

@@ -45,7 +45,9 @@ class Engine:
         state, actors, scripts, trails = self.worlds
         n_actors, n_steps = TRAFFIC + self.bank.max_tracks, self.bank.max_steps
         if actors.shape[1] < n_actors or scripts.shape[1] < n_steps:
-            self.worlds = Worlds(state, grown(actors, n_actors, 1), grown(scripts, n_steps, 1), grown(trails, n_steps, 1))
+            self.worlds = Worlds(
+                state, grown(actors, n_actors, 1), grown(scripts, n_steps, 1), grown(trails, n_steps, 1)
+            )
 
     def run(self, kernel: Callable[..., None], count: int, *arguments: Any) -> None:
         """Call `kernel(begin, end, packed, worlds, *arguments)` on the threads, for parts of `range(count)`."""
@@ -71,7 +73,9 @@ class Engine:
         track = store.rows("tracks", state["scene"])[store.rows("seats", state["scene"])[state["seat"]]]
         return store.rows("routes", state["scene"])[track["route"] :][: track["n_route"]]
 
-    def script_opponent(self, world: int, track: int, first_step: int, positions: ArrayLike, headings: ArrayLike) -> None:
+    def script_opponent(
+        self, world: int, track: int, first_step: int, positions: ArrayLike, headings: ArrayLike
+    ) -> None:
         """Make a track the opponent of a world that is about to start. It replays its log until `first_step`.
 
         Args:
@@ -84,7 +88,9 @@ class Engine:
         scene = self.scene(world)
         positions, headings = np.asarray(positions, float), np.asarray(headings, float)
         if not 0 <= track < scene.n_tracks or track == self.ego_track(world):
-            raise InputError(f"track={track} cannot be the opponent in scene {scene.id!r}. Give a track other than the ego.")
+            raise InputError(
+                f"track={track} cannot be the opponent in scene {scene.id!r}. Give a track other than the ego."
+            )
         if not (0 < first_step < scene.n_steps and scene.valid[track, first_step - 1]):
             raise InputError(f"first_step={first_step} must follow a valid state of track {track}, within the log.")
         if positions.shape != (headings.size, 2) or not (np.isfinite(positions).all() and np.isfinite(headings).all()):

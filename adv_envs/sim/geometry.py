@@ -36,6 +36,14 @@ def to_frame(pose: Record, x: float, y: float) -> tuple[float, float]:
 
 
 @kernel
+def turned(cos: float, sin: float, angle: float) -> tuple[float, float]:
+    """Turn a unit vector by a small angle. The series is exact to float32 up to 0.15 rad, and much faster than `sin`."""
+    squared = angle * angle
+    by_cos, by_sin = 1 - squared * (1 / 2 - squared * (1 / 24)), angle * (1 - squared * (1 / 6 - squared * (1 / 120)))
+    return cos * by_cos - sin * by_sin, sin * by_cos + cos * by_sin
+
+
+@kernel
 def on_same_level(height: float, squared_distance: float) -> bool:
     """Return whether a slope, rather than a bridge, explains a difference in height."""
     if abs(height) <= np.float32(LEVEL_GAP):
@@ -59,22 +67,6 @@ def boxes_overlap(a: Record, a_length: float, a_width: float, b: Record, b_lengt
         and abs(ay) <= a_width + b_length * sin + b_width * cos
         and abs(bx) <= b_length + a_length * cos + a_width * sin
         and abs(by) <= b_width + a_length * sin + a_width * cos
-    )
-
-
-@kernel
-def box_touches_segment(
-    pose: Record, half_length: float, half_width: float, ax: float, ay: float, bx: float, by: float
-) -> bool:
-    """Return whether a box touches the segment from (ax, ay) to (bx, by)."""
-    ax, ay = to_frame(pose, ax - pose.x, ay - pose.y)
-    bx, by = to_frame(pose, bx - pose.x, by - pose.y)
-    return (
-        (min(ax, bx) <= half_length)
-        & (max(ax, bx) >= -half_length)
-        & (min(ay, by) <= half_width)
-        & (max(ay, by) >= -half_width)
-        & (abs(ax * by - ay * bx) <= half_length * abs(by - ay) + half_width * abs(bx - ax))
     )
 
 

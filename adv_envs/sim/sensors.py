@@ -5,12 +5,12 @@ import math
 from adv_envs.arrays import FloatArray, Record, Records
 from adv_envs.jit import kernel
 from adv_envs.sim import rays
+from adv_envs.sim.blocks import BATCH, BLOCK_ROWS, blocks_near
 from adv_envs.sim.geometry import clip, norm, on_same_level, to_frame, wrap_angle
-from adv_envs.sim.rays import LINE_ROWS
 from adv_envs.sim.routes import build_route, cursor_at_step, locate, point_at
-from adv_envs.sim.state import BLOCK_ROWS, BLOCK_WIDTH, EGO, FOLLOWING, OPPONENT, TRAFFIC, Packed, Worlds
-from adv_envs.sim.tree import next_leaf
-from adv_envs.sim.world import ego_row, route_of, solid_tree
+from adv_envs.sim.simd import WIDTH, pop_bit, stack_zeros
+from adv_envs.sim.state import EGO, FOLLOWING, OPPONENT, TRAFFIC, Packed, Worlds
+from adv_envs.sim.world import ego_row, route_of, solid_lines
 
 # Where each block starts.
 SIDE_RAYS, EGO_STATE, LANE_RAYS, WAYPOINTS, NEIGHBORS, LIDAR, OBSERVATION_SIZE = 0, 30, 36, 48, 70, 82, 112
@@ -21,13 +21,16 @@ WAYPOINT_RANGE = 30.0  # m
 _CHECKPOINT_SPACING = 2.0  # m
 _KMH = 3.6  # km/h in 1 m/s
 
-_SIDE_FAN = rays.fan_directions(EGO_STATE - SIDE_RAYS, math.pi / 2)
-_LANE_FAN = rays.fan_directions(WAYPOINTS - LANE_RAYS, math.pi / 2)
-_LIDAR_FAN = rays.fan_directions(OBSERVATION_SIZE - LIDAR, 0.0)
+_SIDE_FAN = rays.line_angles(EGO_STATE - SIDE_RAYS, math.pi / 2)
+_LANE_FAN = rays.line_angles(WAYPOINTS - LANE_RAYS, math.pi / 2)
+_LIDAR_FAN = rays.line_angles(OBSERVATION_SIZE - LIDAR, 0.0)
 # Where each fan's lines start, in the one array that holds all three.
 _LANE_LINES = len(_SIDE_FAN)
 _LIDAR_LINES = _LANE_LINES + len(_LANE_FAN)
 _N_LINES = _LIDAR_LINES + len(_LIDAR_FAN)
+_cast_solid = rays.block_caster(_SIDE_FAN + _LANE_FAN)
+_cast_broken = rays.block_caster(_LANE_FAN)
+_cast_lidar = rays.block_caster(_LIDAR_FAN)
 
 
 @kernel
@@ -59,7 +62,9 @@ def observe_other(
         car.cursor = cursor_at_step(route, world.step)
         locate(route, car)
         step = max(world.step - 1, 0)
-        before = worlds.scripts[w, step] if me == OPPONENT else packed.log[scene.log + step * scene.n_tracks + me - TRAFFIC]
+        before = (
+            worlds.scripts[w, step] if me == OPPONENT else packed.log[scene.log + step * scene.n_tracks + me - TRAFFIC]
+        )
         car.turn = wrap_angle(car.heading - math.atan2(before.sin, before.cos)) if before.valid else 0.0
     _observe(packed, world, worlds.actors[w, : world.n_actors], me, car, route, layout, out)
 
@@ -69,14 +74,12 @@ def _observe(
     packed: Packed, world: Record, actors: Records, me: int, car: Record, route: Records, layout: int, out: FloatArray
 ) -> None:
     scene, side = packed.index[world.scene], world.side
-    lines = rays.stack_zeros(_N_LINES, LINE_ROWS)
-    side_fan, lane_fan, lidar = lines[:_LANE_LINES], lines[_LANE_LINES:_LIDAR_LINES], lines[_LIDAR_LINES:]
-    rays.aim(side_fan, _SIDE_FAN, car, side)
-    rays.aim(lane_fan, _LANE_FAN, car, side)
-    rays.aim(lidar, _LIDAR_FAN, car, side)
-    solid, blocks = solid_tree(packed, scene)
-    _scan_tree(solid, blocks, car, lines[:_LIDAR_LINES])
-    _scan_tree(packed.broken[scene.broken : scene.broken + scene.n_broken], blocks, car, lane_fan)
+    hits = stack_zeros(_N_LINES, 2)
+    side_fan, lane_fan, lidar = hits[:_LANE_LINES], hits[_LANE_LINES:_LIDAR_LINES], hits[_LIDAR_LINES:]
+    bounds, blocks = solid_lines(packed, scene)
+    _scan_lines(bounds, blocks, True, car, side, hits)
+    bounds = packed.broken_bounds[scene.broken_bounds :][: scene.n_broken_bounds]
+    _scan_lines(bounds, packed.broken_blocks[scene.broken_blocks :], False, car, side, lane_fan)
     _scan_actors(actors, me, car, side, lidar, out[NEIGHBORS:LIDAR])
     rays.read(side_fan, RANGE, out[SIDE_RAYS:EGO_STATE])
     rays.read(lane_fan, RANGE, out[LANE_RAYS:WAYPOINTS])
@@ -118,18 +121,23 @@ def _unit(value: float) -> float:
 
 
 @kernel
-def _scan_tree(tree: Records, blocks: FloatArray, car: Record, fan: FloatArray) -> None:
-    x, y, z = car.x, car.y, car.z
-    leaf = next_leaf(tree, 0, x, y, RANGE)
-    while leaf < len(tree):
-        rays.cast_block(fan, blocks[tree[leaf].block], x, y, z)
-        leaf = next_leaf(tree, leaf + 1, x, y, RANGE)
+def _scan_lines(
+    bounds: FloatArray, blocks: FloatArray, solid: bool, car: Record, side: float, hits: FloatArray
+) -> None:
+    for batch in range(0, len(bounds), BATCH):
+        near = blocks_near(bounds, batch, car.x, car.y, RANGE)
+        while near:
+            place, near = pop_bit(near)
+            if solid:
+                _cast_solid(hits, blocks[batch * WIDTH + place], car.x, car.y, car.z, car.cos, car.sin, side)
+            else:
+                _cast_broken(hits, blocks[batch * WIDTH + place], car.x, car.y, car.z, car.cos, car.sin, side)
 
 
 @kernel
 def _scan_actors(actors: Records, me: int, car: Record, side: float, lidar: FloatArray, out: FloatArray) -> None:
     """Cast the lidar, and describe the three nearest vehicles in `out`, shape (12,)."""
-    boxes, filled = rays.stack_zeros(1, BLOCK_ROWS)[0], 0
+    boxes, filled = stack_zeros(1, BLOCK_ROWS)[0], 0
     first = second = third = (RANGE * RANGE, -1)
     for i in range(len(actors)):
         other = actors[i]
@@ -140,9 +148,9 @@ def _scan_actors(actors: Records, me: int, car: Record, side: float, lidar: Floa
         if squared > (RANGE + other.half_length + other.half_width) ** 2 or not on_same_level(other.z - car.z, squared):
             continue
         rays.put_box(boxes, filled, x, y, other)
-        filled = (filled + 2) % BLOCK_WIDTH
+        filled = (filled + 2) % WIDTH
         if filled == 0:
-            rays.cast_block(lidar, boxes, 0.0, 0.0, 0.0)
+            _cast_lidar(lidar, boxes, 0.0, 0.0, 0.0, car.cos, car.sin, side)
         if other.is_vehicle and squared < third[0]:
             third = (squared, i)
             if squared < second[0]:
@@ -150,7 +158,7 @@ def _scan_actors(actors: Records, me: int, car: Record, side: float, lidar: Floa
             if squared < first[0]:
                 first, second = second, first
     if filled:  # The rest of the block is empty or was cast before, which does no harm.
-        rays.cast_block(lidar, boxes, 0.0, 0.0, 0.0)
+        _cast_lidar(lidar, boxes, 0.0, 0.0, 0.0, car.cos, car.sin, side)
     for place, i in enumerate((first[1], second[1], third[1])):
         values = out[4 * place :]
         if i < 0:

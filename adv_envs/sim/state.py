@@ -72,14 +72,6 @@ ROUTE_POINT = np.dtype(
     align=True,
 )
 
-# Eight segments from (AX, AY) to (BX, BY), a row for each field. FORBIDDEN is 1 where touching one is off road.
-AX, AY, BX, BY, Z, FORBIDDEN = range(6)
-BLOCK_ROWS, BLOCK_WIDTH = 6, 8
-BLOCK = np.dtype((np.float32, (BLOCK_ROWS, BLOCK_WIDTH)))
-
-# A node of a tree of blocks. `after` is the first node past its subtree; `block` is -1 unless it is a leaf.
-NODE = np.dtype([*((name, "f4") for name in ("left", "right", "bottom", "top")), ("after", "i4"), ("block", "i4")])
-
 
 class Packed(NamedTuple):
     """All loaded scenes. `index[scene]` has, for each other field, an offset of that name and a count `n_<name>`."""
@@ -89,9 +81,10 @@ class Packed(NamedTuple):
     seats: IntArray  # The rows of the scene's tracks that can be the ego.
     log: Records  # POSE, (n_steps, n_tracks) for each scene
     routes: Records  # ROUTE_POINT
-    solid: Records  # NODE, over road edges and solid lines
-    broken: Records  # NODE, over the dashes of broken lines
-    blocks: FloatArray  # BLOCK
+    solid_bounds: FloatArray  # Road edges and solid lines; see `blocks`.
+    solid_blocks: FloatArray
+    broken_bounds: FloatArray  # The dashes of broken lines.
+    broken_blocks: FloatArray
 
 
 class Worlds(NamedTuple):

@@ -4,7 +4,7 @@ import math
 
 from adv_envs.arrays import Record
 from adv_envs.jit import kernel
-from adv_envs.sim.geometry import clip, norm, wrap_angle
+from adv_envs.sim.geometry import clip, norm, turned, wrap_angle
 from adv_envs.sim.state import DT
 
 HALF_LENGTH, HALF_WIDTH = 4.515 / 2, 1.852 / 2  # m
@@ -27,10 +27,10 @@ def drive(car: Record, steer: float, throttle: float) -> None:
     x, y, vx, vy = float(car.x), float(car.y), float(car.vx), float(car.vy)
     heading, yaw_rate, acceleration = float(car.heading), float(car.yaw_rate), float(car.acceleration)
     wheel_cos, wheel_sin = math.cos(MAX_WHEEL_ANGLE * steer), math.sin(MAX_WHEEL_ANGLE * steer)
-    cos = sin = 0.0
+    cos, sin = math.cos(heading), math.sin(heading)
     for _ in range(_SUBSTEPS):
         x, y, heading = x + _SUBSTEP * vx, y + _SUBSTEP * vy, heading + _SUBSTEP * yaw_rate
-        cos, sin = math.cos(heading), math.sin(heading)
+        cos, sin = turned(cos, sin, _SUBSTEP * yaw_rate)
         forward, left = vx * cos + vy * sin, vy * cos - vx * sin
         engine = ENGINE * throttle if vx * vx + vy * vy <= TOP_SPEED**2 else 0.0
 

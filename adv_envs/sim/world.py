@@ -27,9 +27,9 @@ _REACT_BEHIND, _REACT_SIDEWAYS = 1.0, 15.0  # m
 
 
 @view_kernel
-def solid_tree(packed: Packed, scene: Record) -> tuple[Records, FloatArray]:
-    """Return the tree of a scene's road edges and solid lines, and the scene's blocks."""
-    return packed.solid[scene.solid : scene.solid + scene.n_solid], packed.blocks[scene.blocks :]
+def solid_lines(packed: Packed, scene: Record) -> tuple[FloatArray, FloatArray]:
+    """Return the bounds and the blocks of a scene's road edges and solid lines."""
+    return packed.solid_bounds[scene.solid_bounds :][: scene.n_solid_bounds], packed.solid_blocks[scene.solid_blocks :]
 
 
 @view_kernel

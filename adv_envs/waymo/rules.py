@@ -4,12 +4,12 @@ import numpy as np
 
 from adv_envs.arrays import BoolArray, FloatArray, IntArray, Record, Records
 from adv_envs.jit import kernel
+from adv_envs.sim.blocks import touches_forbidden
 from adv_envs.sim.geometry import clip
-from adv_envs.sim.tree import touches_forbidden
 from adv_envs.sim.routes import ARRIVAL
 from adv_envs.sim.sensors import observe_ego
 from adv_envs.sim.state import EGO, Packed, Worlds
-from adv_envs.sim.world import ego_row, first_contact, route_of, solid_tree, start_world, step_world
+from adv_envs.sim.world import ego_row, first_contact, route_of, solid_lines, start_world, step_world
 
 ARRIVAL_REWARD = 10.0
 _MAX_LATERAL = 10.0  # m from the route
@@ -49,7 +49,14 @@ EPISODE = np.dtype(
 
 @kernel
 def start_episodes(
-    begin: int, end: int, packed: Packed, worlds: Worlds, episodes: Records, rules: Records, chosen: IntArray, out: FloatArray
+    begin: int,
+    end: int,
+    packed: Packed,
+    worlds: Worlds,
+    episodes: Records,
+    rules: Records,
+    chosen: IntArray,
+    out: FloatArray,
 ) -> None:
     """Start the chosen worlds and write their observations."""
     for i in range(begin, end):
@@ -92,7 +99,7 @@ def step_episodes(
     rule = rules[0]
     for w in range(begin, end):
         episode = episodes[w]
-        running = not (episode.terminated or episode.truncated)
+        running = episode.started and not (episode.terminated or episode.truncated)
         scores[0, w] = scores[1, w] = 0.0
         if running:
             steer, throttle = clip(actions[w, 0], -1.0, 1.0), clip(actions[w, 1], -1.0, 1.0)
@@ -100,8 +107,10 @@ def step_episodes(
             scores[0, w], scores[1, w] = judge(packed, worlds, w, episode, rule)
         flags[0, w], flags[1, w] = episode.terminated, episode.truncated
         flags[2, w] = running and (episode.terminated or episode.truncated)
-        if len(out):
+        if len(out) and episode.started:
             observe_ego(packed, worlds, w, rule.layout, out[w])
+        elif len(out):
+            out[w, :] = 0.0
 
 
 @kernel
@@ -118,11 +127,11 @@ def judge(packed: Packed, worlds: Worlds, w: int, episode: Record, rule: Record)
 
     hit = first_contact(actors, EGO)
     arrived = completion > ARRIVAL
-    tree, blocks = solid_tree(packed, scene)
+    bounds, blocks = solid_lines(packed, scene)
     off_road = not arrived and (
         abs(ego.lateral) > _MAX_LATERAL
         or completion < _MIN_COMPLETION
-        or touches_forbidden(tree, blocks, ego, ego.half_length, ego.half_width)
+        or touches_forbidden(bounds, blocks, ego, ego.half_length, ego.half_width)
     )
     if hit >= 0 and episode.crash_track < 0:
         episode.crash_track = actors[hit].track

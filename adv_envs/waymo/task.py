@@ -64,7 +64,7 @@ class WaymoTask(BatchedTask):
         self.memory = RolloutMemory(self.engine.bank, memory_size, all_seats=config.other_ego_prob > 0)
         self._sampler = sampling.SceneSampler(len(self.scenes), config.guidance)
         self._episodes = np.zeros(n_worlds, rules.EPISODE)
-        self._all_started = False
+        self._any_started = False
         self._scene_ids = np.array(self.scenes.ids, object)
         self._no_requests = np.full(n_worlds, sampling.DRAW, sampling.REQUEST)
         self._rules = np.zeros(1, rules.RULES)
@@ -114,7 +114,7 @@ class WaymoTask(BatchedTask):
                 self.adversary.attack(engine, attacked[:count], self.memory)
         finally:  # Even if an adversary fails, no world may keep the actors of one scene on the map of another.
             engine.run(rules.start_episodes, len(worlds), self._episodes, self._rules, worlds, observations)
-        self._all_started = self._all_started or bool(self._episodes["started"].all())
+        self._any_started = True
         return observations
 
     def step(self, actions: ArrayLike) -> tuple[FloatArray, FloatArray, BoolArray, BoolArray, Columns]:
@@ -179,7 +179,9 @@ class WaymoTask(BatchedTask):
         """Put a snapshot back where it came from, or into other worlds of a task on the same scenes."""
         targets = self._checked_worlds(snapshot.worlds if worlds is None else worlds)
         if snapshot.scenes_key != self._scenes_key():
-            raise InputError("The snapshot comes from other scenes. Restore it into a task with the same data and split.")
+            raise InputError(
+                "The snapshot comes from other scenes. Restore it into a task with the same data and split."
+            )
         if len(snapshot.worlds) not in (1, len(targets)):
             raise InputError(f"A snapshot of {len(snapshot.worlds)} worlds cannot fill {len(targets)}. Give as many.")
         if snapshot.state[0]["seat"].any() and not self.memory.all_seats:
@@ -188,23 +190,31 @@ class WaymoTask(BatchedTask):
         self._episodes[targets] = snapshot.episodes
         if snapshot.shared is not None and worlds is None:
             self.memory.store, self._sampler = copy.deepcopy(snapshot.shared)
-        self._all_started = bool(self._episodes["started"].all())
+        self._any_started = True
 
     def render(self, world: int) -> NDArray[np.uint8]:
         """Return a top-down picture around a world's ego."""
         from adv_envs.render.top_down import draw_world  # Pillow is slow to import, and training never needs it.
 
         episode = self._episodes[self._checked_worlds(np.array([world]), started=True)[0]]
-        outcomes = {"crash": episode["crash_track"] >= 0, "off road": episode["off_road"], "arrived": episode["success"]}
+        outcomes = {
+            "crash": episode["crash_track"] >= 0,
+            "off road": episode["off_road"],
+            "arrived": episode["success"],
+        }
         outcomes["out of time"] = episode["truncated"]
         return draw_world(self.engine, world, next((name for name, holds in outcomes.items() if holds), ""))
 
-    def _advance(self, actions: ArrayLike, observations: FloatArray) -> tuple[FloatArray, BoolArray, BoolArray, Columns]:
-        if not self._all_started:
-            raise gymnasium.error.ResetNeeded("Call reset, for every world, before step.")
+    def _advance(
+        self, actions: ArrayLike, observations: FloatArray
+    ) -> tuple[FloatArray, BoolArray, BoolArray, Columns]:
+        if not self._any_started:
+            raise gymnasium.error.ResetNeeded("Call reset before step.")
         actions = self.checked_actions(actions)
         scores, flags = np.empty((2, self.n_worlds), np.float32), np.empty((3, self.n_worlds), bool)
-        self.engine.run(rules.step_episodes, self.n_worlds, self._episodes, self._rules, actions, scores, flags, observations)
+        self.engine.run(
+            rules.step_episodes, self.n_worlds, self._episodes, self._rules, actions, scores, flags, observations
+        )
         ended = flags[2].nonzero()[0]
         if len(ended):
             self._remember(ended)
@@ -240,10 +250,12 @@ class WaymoTask(BatchedTask):
     def _checked_worlds(self, worlds: IntArray, started: bool = False) -> IntArray:
         if worlds is not self.all_worlds:
             worlds = np.array(worlds)
-            if worlds.ndim != 1 or (len(worlds) and not (worlds.dtype.kind in "iu" and 0 <= worlds.min() <= worlds.max() < self.n_worlds)):
+            if worlds.ndim != 1 or (
+                len(worlds) and not (worlds.dtype.kind in "iu" and 0 <= worlds.min() <= worlds.max() < self.n_worlds)
+            ):
                 raise InputError(f"worlds must be a list of indices from 0 to {self.n_worlds - 1}, got {worlds}.")
             worlds = worlds.astype(np.int64, copy=False)
-        if started and not self._all_started and not self._episodes["started"][worlds].all():
+        if started and not self._episodes["started"][worlds].all():
             raise gymnasium.error.ResetNeeded("Call reset before you look at a world.")
         return worlds
 

@@ -13,7 +13,7 @@ from adv_envs.scenes.polylines import Polylines
 from adv_envs.scenes.scene import DT, MAX_STEPS, MAX_TRACKS, Lights, Scene
 
 # ScenarioNet's type name -> the field of `Scene` and the kind.
-_FEATURES: dict[str, tuple[str, int]] = {
+FEATURE_TYPES: dict[str, tuple[str, int]] = {
     **{f"LANE_{kind.name}": ("lanes", kind) for kind in LaneKind},
     **{f"ROAD_EDGE_{kind.name}": ("road_edges", kind) for kind in EdgeKind},
     **{f"ROAD_LINE_{kind.name}": ("road_lines", kind) for kind in LineKind},
@@ -27,6 +27,7 @@ _LIGHT_STATES = {
     "TRAFFIC_LIGHT_YELLOW": LightState.CAUTION,
     "TRAFFIC_LIGHT_GREEN": LightState.GO,
 }
+OWN_METADATA = "adv_drive"  # The key in `metadata` for what our exports hold beyond the layout.
 _MPH = 0.44704  # m/s
 
 
@@ -129,9 +130,9 @@ def _map(features: dict[Any, Any], flat: bool) -> dict[str, Any]:
     groups: dict[str, list[Any]] = {"lanes": [], "road_edges": [], "road_lines": [], "areas": []}
     by_name = {_name(key): feature for key, feature in features.items()}
     for name, feature in by_name.items():
-        if feature.get("type") not in _FEATURES:
+        if feature.get("type") not in FEATURE_TYPES:
             continue
-        group, kind = _FEATURES[feature["type"]]
+        group, kind = FEATURE_TYPES[feature["type"]]
         if flat and name.startswith("boundary_"):  # nuScenes draws the road's outline as white lines.
             group, kind = "road_edges", EdgeKind.BOUNDARY
         key = next((key for key in ("polyline", "polygon", "position") if key in feature), "polyline")

@@ -1,0 +1,35 @@
+PYTHON ?= python3
+BIN := .venv/bin
+TORCH := torch==2.13.0
+
+.PHONY: run test lint
+
+# Train a driver under attack on synthetic scenes, compare it before and after, and write a GIF.
+run: .venv/installed
+	$(BIN)/python examples/quickstart.py
+
+test: lint
+	$(BIN)/python -m pytest -n 2
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# The CPU build of torch comes first: PyPI's build for Linux brings gigabytes of CUDA.
+# A local wheel or a mirror may have it; if not, PyTorch's own index does. Other systems have only one build.
+.venv/torch:
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet "$(TORCH)+cpu" 2>/dev/null \
+		|| $(BIN)/pip install --quiet --retries 1 --index-url https://download.pytorch.org/whl/cpu "$(TORCH)" \
+		|| $(BIN)/pip install --quiet "$(TORCH)"
+	touch $@
+
+.venv/installed: pyproject.toml | .venv/torch
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+.venv/installed-dev: pyproject.toml | .venv/torch
+	$(BIN)/pip install --quiet --editable ".[dev,metadrive]"
+	touch $@ .venv/installed

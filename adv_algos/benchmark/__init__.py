@@ -1,0 +1,1 @@
+"""`adv bench`: the engine timed beside MetaDrive."""

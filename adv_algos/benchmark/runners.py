@@ -1,0 +1,112 @@
+"""The simulators under test. Each runner times a slice of work on request, so that they can take turns."""
+
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium.vector import AutoresetMode
+
+from adv_envs.arrays import FloatArray
+from adv_envs.scenes import SceneSet
+from adv_envs.scenes.formats import scenarionet_writer
+from adv_envs.waymo.metadrive.stock import stock_env
+
+ENV_ID = "AdvWaymo-v0"
+_SETTLING_STEPS = 60  # So that the worlds are at all stages of their episodes, and resets come at their true rate.
+
+
+def _actions(*shape: int) -> FloatArray:
+    """Return the actions of every runner: a little steering and some throttle, so that episodes end in all ways."""
+    return np.random.default_rng(0).uniform((-0.1, 0.0), (0.1, 0.5), (*shape, 2)).astype(np.float32)
+
+
+class Runner:
+    """Counts steps and the seconds they took."""
+
+    n_threads = 1
+
+    def __init__(self) -> None:
+        self.steps, self.seconds = 0, 0.0
+
+    def run(self, seconds: float) -> None:
+        """Step for about that long."""
+        raise NotImplementedError
+
+
+class BatchedRunner(Runner):
+    """`gym.make_vec`. The time includes resets, and every counted step advances a world."""
+
+    def __init__(self, scenes: SceneSet, n_worlds: int, adversary: str | None, n_threads: int = 1) -> None:
+        super().__init__()
+        self.n_threads = n_threads
+        options = {"data": scenes, "adversary": adversary, "n_threads": n_threads}
+        self._env: Any = gymnasium.make_vec(ENV_ID, n_worlds, autoreset_mode=AutoresetMode.SAME_STEP, **options)
+        self._actions = _actions(_SETTLING_STEPS, n_worlds)
+        self._env.task.preload()
+        self._env.reset(seed=0)
+        for actions in self._actions:
+            self._env.step(actions)
+
+    def run(self, seconds: float) -> None:
+        """Step for about that long."""
+        start = time.perf_counter()
+        while (spent := time.perf_counter() - start) < seconds:
+            self._env.step(self._actions[self.steps // self._env.num_envs % len(self._actions)])
+            self.steps += self._env.num_envs
+        self.seconds += spent
+
+
+class SingleRunner(Runner):
+    """`gym.make`, with its default wrappers. The time includes resets."""
+
+    def __init__(self, scenes: SceneSet, adversary: str | None) -> None:
+        super().__init__()
+        self._env: Any = gymnasium.make(ENV_ID, data=scenes, adversary=adversary)
+        self._actions = list(_actions(500))
+        self._env.unwrapped.task.preload()
+        self._env.reset(seed=0)
+        self._play()
+
+    def run(self, seconds: float) -> None:
+        """Step for about that long."""
+        start = time.perf_counter()
+        while (spent := time.perf_counter() - start) < seconds:
+            self._play()
+            self.steps += len(self._actions)
+        self.seconds += spent
+
+    def _play(self) -> None:
+        for action in self._actions:
+            _, _, terminated, truncated, _ = self._env.step(action)
+            if terminated or truncated:
+                self._env.reset()
+
+
+class MetaDriveRunner(Runner):
+    """Stock MetaDrive with our sensors, one episode on each scene. Its resets are not timed."""
+
+    def __init__(self, scenes: SceneSet, n_turns: int) -> None:
+        super().__init__()
+        self._folder = tempfile.TemporaryDirectory()
+        scenarionet_writer.write(((scene, "") for scene in scenes), Path(self._folder.name))
+        self._env = stock_env(self._folder.name, len(scenes))
+        self._turns = np.array_split(np.arange(len(scenes)), n_turns)
+        self._actions = _actions(500)
+
+    def run(self, seconds: float) -> None:
+        """Play the next share of the scenes, however long that takes."""
+        for scene in self._turns.pop(0).tolist():
+            self._env.reset(seed=scene)
+            start, ended = time.perf_counter(), False
+            while not ended:
+                _, _, terminated, truncated, _ = self._env.step(self._actions[self.steps % len(self._actions)])
+                self.steps, ended = self.steps + 1, terminated or truncated
+            self.seconds += time.perf_counter() - start
+
+    def close(self) -> None:
+        """Stop the engine and delete the exported scenes."""
+        self._env.close()
+        self._folder.cleanup()

@@ -1,0 +1,122 @@
+"""Steps per second beside MetaDrive, memory, and the time to the first step."""
+
+import contextlib
+import os
+import pickle
+import platform
+import subprocess
+import sys
+import tracemalloc
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from tqdm import tqdm
+
+from adv_algos.benchmark.runners import ENV_ID, BatchedRunner, MetaDriveRunner, Runner, SingleRunner
+from adv_envs.arguments import check_number
+from adv_envs.scenes import Data, SceneSet
+from adv_envs.scenes.loading import drivable_split
+from adv_envs.sim.threads import available_cores
+from adv_envs.waymo.metadrive.stock import MissingExtraError, require_metadrive
+
+N_WORLDS = 4096
+_TURNS = 16  # The runners take turns, so that a slow spell of the machine hits them all.
+_STARTUP = f"""
+import pickle, sys, time
+start = time.perf_counter()
+import gymnasium, adv_envs
+env = gymnasium.make("{ENV_ID}", **pickle.load(sys.stdin.buffer))
+env.reset(seed=0)
+env.step(env.action_space.sample())
+print(time.perf_counter() - start)
+"""
+
+
+def measure(
+    data: Data = None, split: str = "all", skip_bad: bool = False, *, seconds: float = 4.0, metadrive_scenes: int = 48
+) -> dict[str, Any]:
+    """Time the engine, and MetaDrive if it is installed.
+
+    Args:
+        data: The scenes.
+        split: Their split.
+        skip_bad: Leave out those that cannot be used.
+        seconds: Spent on each of our rows.
+        metadrive_scenes: MetaDrive loads about two scenes a second, so it plays this many, spread evenly over the
+            set; 0 leaves it out. We play all, which is harder on the processor's cache, and that sample too.
+    """
+    check_number("seconds", seconds, 0.01)
+    check_number("metadrive_scenes", metadrive_scenes, 0, integer=True)
+    scenes = drivable_split(data, split, skip_bad)
+    runners: dict[str, Runner] = {
+        "batched": BatchedRunner(scenes, N_WORLDS, None),
+        "batched_cat": BatchedRunner(scenes, N_WORLDS, "cat"),
+        **({"batched_two_threads": BatchedRunner(scenes, N_WORLDS, None, 2)} if available_cores() > 1 else {}),
+        "single": SingleRunner(scenes, None),
+        "single_cat": SingleRunner(scenes, "cat"),
+    }
+    picks = np.linspace(0, len(scenes) - 1, min(metadrive_scenes, len(scenes))).round().astype(int)
+    sample, note = SceneSet(scenes.entries[index] for index in picks), None
+    with contextlib.ExitStack() as stack:
+        if len(sample):
+            try:
+                require_metadrive()
+            except MissingExtraError as error:
+                note = str(error)
+            else:
+                runners["batched_on_sample"] = BatchedRunner(sample, N_WORLDS, None)
+                runners["metadrive"] = stack.enter_context(contextlib.closing(MetaDriveRunner(sample, _TURNS)))
+        for _ in tqdm(range(_TURNS), desc="Timing", unit="turn", leave=False, disable=None):
+            for runner in runners.values():
+                with _on_cores(runner.n_threads):
+                    runner.run(seconds / _TURNS)
+
+    rates = {name: runner.steps / runner.seconds for name, runner in runners.items()}
+    reference = rates.get("metadrive")
+    return {
+        "machine": f"{platform.machine()}, {available_cores()} cores, Python {platform.python_version()}",
+        "datasets": scenes.datasets,
+        "scenes": len(scenes),
+        "metadrive_scenes": len(sample) if reference else 0,
+        "worlds": N_WORLDS,
+        "steps_per_second": rates,
+        "times_metadrive": {name: rate / reference for name, rate in rates.items()} if reference else None,
+        "two_thread_speedup": rates["batched_two_threads"] / rates["batched"] if available_cores() > 1 else None,
+        "cat_throughput_share": rates["batched_cat"] / rates["batched"],
+        "memory_mb": _memory_of_worlds(scenes) / 1e6,
+        "startup_seconds": _startup({"data": data, "split": split, "skip_bad": skip_bad}),
+        "note": note,
+    }
+
+
+@contextlib.contextmanager
+def _on_cores(count: int) -> Iterator[None]:
+    """Keep this thread on one and the same core for every single-threaded runner, where the system allows it."""
+    if count > 1 or not hasattr(os, "sched_setaffinity"):
+        yield
+        return
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {max(allowed)})
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, allowed)
+
+
+def _memory_of_worlds(scenes: SceneSet) -> int:
+    """Return the peak bytes that a running batch under attack allocates. Other runners already hold the scenes."""
+    tracemalloc.start()
+    try:
+        BatchedRunner(scenes, N_WORLDS, "cat")
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+def _startup(env_kwargs: dict[str, Any]) -> float:
+    """Return the seconds from the first import to the first step in a new process, with warm caches."""
+    result = subprocess.run(
+        [sys.executable, "-c", _STARTUP], input=pickle.dumps(env_kwargs), stdout=subprocess.PIPE, check=True
+    )
+    return float(result.stdout)

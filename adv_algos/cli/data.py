@@ -1,0 +1,47 @@
+"""`adv data`"""
+
+import argparse
+from typing import Any
+
+from adv_algos.cli import options
+
+_MAX_LISTED = 10
+
+
+def register(commands: Any) -> None:
+    """Add the command and its subcommands."""
+    actions = commands.add_parser("data", help="look into scene files").add_subparsers(required=True, metavar="ACTION")
+    info = actions.add_parser("info", help="count scenes, tracks and map features, and find unusable scenes")
+    info.add_argument("paths", metavar="PATH", nargs="+", help="a scene file or folder, or 'synthetic'")
+    options.add_skip_bad(info)
+    options.add_json(info)
+    info.set_defaults(run=run_info)
+
+
+def run_info(arguments: argparse.Namespace) -> None:
+    """Print what a set holds."""
+    from adv_envs.scenes import load_scenes
+    from adv_envs.scenes.statistics import describe_set
+
+    info = describe_set(load_scenes(arguments.paths, skip_bad=bool(arguments.skip_bad)))
+    if arguments.json:
+        options.print_json(info)
+        return
+    for key in ("scenes", "datasets", "splits", "tracks", "track_kinds", "steps", "steps_per_scene", "map_features"):
+        value = info[key]
+        text = (
+            ", ".join(f"{name} {count:,}" for name, count in value.items()) if isinstance(value, dict) else f"{value:,}"
+        )
+        print(f"{key.replace('_', ' '):<17}{text}")
+    lists = {
+        "duplicates": [
+            " = ".join(f"{copy['source'] or copy['id']} ({copy['split']})" for copy in group)
+            for group in info["duplicates"]
+        ],
+        "unusable": [f"{scene['source'] or scene['id']}: {scene['reason']}" for scene in info["unusable"]],
+        "skipped": info["skipped"],
+    }
+    for title, lines in lists.items():
+        print(f"{title:<17}{len(lines)}", *lines[:_MAX_LISTED], sep="\n  ")
+        if len(lines) > _MAX_LISTED:
+            print("  ... (--json lists all)")

@@ -1,0 +1,45 @@
+"""`adv eval`"""
+
+import argparse
+from typing import Any
+
+from adv_algos.cli import options
+
+
+def register(commands: Any) -> None:
+    """Add the command."""
+    parser = commands.add_parser("eval", help="score a policy on each scene, without and under attack")
+    parser.add_argument("policy", metavar="POLICY", help=options.POLICY_HELP)
+    options.add_env(parser)
+    parser.add_argument("--episodes", type=int, metavar="N", help="play N episodes instead of one a scene")
+    parser.add_argument("--seed", type=int, default=0)
+    options.add_json(parser)
+    parser.set_defaults(run=run)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    """Print the rates."""
+    from adv_algos.evaluation.evaluate import evaluate
+    from adv_algos.evaluation.tables import rates_table
+
+    kwargs = options.env_kwargs(arguments)
+    options.announce_synthetic(kwargs)
+    with options.stdout_reserved():
+        result = evaluate(arguments.policy, arguments.env, episodes=arguments.episodes, seed=arguments.seed, **kwargs)
+    summary = result.summary()
+    adversary = "none" if result.attacked is None else kwargs.get("adversary", "cat")
+    split = kwargs.get("split", "all")
+    if arguments.json:
+        setting = {"policy": result.policy, "env": arguments.env, "datasets": result.datasets, "split": split}
+        options.print_json(setting | {"adversary": adversary} | summary)
+        return
+    console = options.console()
+    kind = " and ".join(result.datasets)
+    console.print(
+        f"{result.policy}: {summary['episodes']} episodes on {summary['scenes']} {kind} scenes (split: {split})"
+    )
+    rows = {"no attack": summary.get("unattacked", summary)} | ({adversary: summary} if result.attacked else {})
+    console.print(rates_table(rows))
+    if result.attacked and (spared := int((~result.attacked["adversarial"]).sum())):
+        reasons = ", ".join(sorted(set(result.attacked["unattacked_reason"]) - {""}))
+        console.print(f"{spared} episodes of the {adversary} row ran unattacked: {reasons}.")

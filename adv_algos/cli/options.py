@@ -1,0 +1,96 @@
+"""Flags and output that several commands share."""
+
+import argparse
+import ast
+import contextlib
+import json
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+from rich.console import Console
+
+POLICY_HELP = "a run folder, a model .zip, module:callable, or replay, idm or random"
+
+
+def add_data(parser: argparse.ArgumentParser) -> None:
+    """Add the flags that choose scenes."""
+    parser.add_argument(
+        "--data",
+        action="append",
+        metavar="PATH",
+        help="a scene file or folder; may be repeated (default: synthetic scenes)",
+    )
+    parser.add_argument("--split", help="all, train, val, test or a slice such as 0:400")
+    add_skip_bad(parser)
+
+
+def add_skip_bad(parser: argparse.ArgumentParser) -> None:
+    """Add `--skip-bad`."""
+    parser.add_argument(
+        "--skip-bad", action="store_true", default=None, help="leave out files and scenes that cannot be used"
+    )
+
+
+def add_env(parser: argparse.ArgumentParser, *, keywords: bool = True) -> None:
+    """Add the flags that choose an environment and its arguments."""
+    parser.add_argument("--env", default="AdvWaymo-v0", metavar="ID", help="the environment (default: %(default)s)")
+    add_data(parser)
+    parser.add_argument("--adversary", metavar="NAME", help="cat (the default), rule, none or a plugin's name")
+    if keywords:
+        parser.add_argument(
+            "--env-kwargs",
+            nargs="+",
+            type=_keyword,
+            default=[],
+            metavar="KEY:VALUE",
+            help="further arguments of the environment",
+        )
+
+
+def env_kwargs(arguments: argparse.Namespace) -> dict[str, Any]:
+    """Return the environment's arguments that the user gave."""
+    given = {name: getattr(arguments, name, None) for name in ("data", "split", "skip_bad", "adversary")}
+    if given["data"] and len(given["data"]) == 1:
+        given["data"] = given["data"][0]
+    return dict(getattr(arguments, "env_kwargs", [])) | {
+        name: value for name, value in given.items() if value is not None
+    }
+
+
+def announce_synthetic(kwargs: dict[str, Any]) -> None:
+    """Say so if the scenes are the synthetic default."""
+    if kwargs.get("data") is None:
+        print("No --data was given, so the scenes are synthetic.", file=sys.stderr)
+
+
+def _keyword(text: str) -> tuple[str, Any]:
+    key, colon, value = text.partition(":")
+    if not colon:
+        raise argparse.ArgumentTypeError(f"{text!r} is not KEY:VALUE, as in traffic:reactive")
+    try:
+        return key, ast.literal_eval(value)
+    except (ValueError, SyntaxError):
+        return key, value  # A bare word.
+
+
+def add_json(parser: argparse.ArgumentParser) -> None:
+    """Add `--json`."""
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
+
+
+@contextlib.contextmanager
+def stdout_reserved() -> Iterator[None]:
+    """Send whatever a policy or a library prints to stderr, so that stdout holds only the result."""
+    with contextlib.redirect_stdout(sys.stderr):
+        yield
+
+
+def print_json(value: Any) -> None:
+    """Print one JSON object."""
+    print(json.dumps(value, indent=2, allow_nan=False))
+
+
+def console() -> Console:
+    """Return a console on which users' text stays text."""
+    return Console(markup=False, highlight=False, emoji=False, width=None if sys.stdout.isatty() else 120)

@@ -1,0 +1,34 @@
+"""Evaluations as tables for a terminal."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from rich import box
+from rich.table import Table
+from rich.text import Text
+
+_COLUMNS = {
+    "success_rate": "success",
+    "crash_rate": "crash",
+    "off_road_rate": "off road",
+    "route_completion": "route\ncompletion",
+    "route_completion_at_log_end": "at the\nlog's end",
+}
+
+
+def rates_table(rows: Mapping[str, Mapping[str, Any]]) -> Table:
+    """Return a row for each named summary. All rates stand together: a driver who parks never crashes."""
+    table = Table(box=box.SIMPLE_HEAD, caption="percent [95% interval]", padding=(0, 1, 0, 0), show_edge=False)
+    table.add_column("")
+    for title in _COLUMNS.values():
+        table.add_column(title, justify="right", no_wrap=True)
+    for name, summary in rows.items():
+        table.add_row(Text(name), *(_cell(summary[key], summary["intervals"][key]) for key in _COLUMNS))
+    return table
+
+
+def _cell(value: float, interval: tuple[float, float] | None) -> Text:
+    cell = Text(f"{100 * value:.0f}")
+    if interval:
+        cell.append(f" [{100 * interval[0]:.0f}-{100 * interval[1]:.0f}]", "dim")
+    return cell

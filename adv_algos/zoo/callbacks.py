@@ -1,0 +1,154 @@
+"""Callbacks of `adv train`: validation, checkpoints and a clean stop."""
+
+import contextlib
+import io
+import signal
+import threading
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from stable_baselines3.common.callbacks import BaseCallback
+
+from adv_algos.common.runs import BEST_MODEL, SavedModel, save_model, statistics_beside
+from adv_algos.evaluation.evaluate import Evaluator
+from adv_algos.evaluation.metrics import summarize
+from adv_algos.evaluation.policies import load_policy
+from adv_envs.files import write_atomically
+
+_LOGGED = (
+    "success_rate",
+    "crash_rate",
+    "off_road_rate",
+    "route_completion",
+    "route_completion_at_log_end",
+    "mean_return",
+)
+_COMPLETION_WEIGHT = 0.1  # Tells apart policies that do not arrive yet.
+
+
+class _Periodic(BaseCallback):
+    """Calls `_on_due` whenever the step count passes a multiple of `every`, also in a resumed run."""
+
+    def __init__(self, every: int, folder: Path, verbose: int = 0) -> None:
+        super().__init__(verbose)
+        self.every, self.folder = every, folder
+
+    def _on_training_start(self) -> None:
+        self._done_at = self.num_timesteps
+
+    def _on_step(self) -> bool:
+        if self.num_timesteps // self.every > self._done_at // self.every:
+            self._done_at = self.num_timesteps
+            self._on_due()
+        return True
+
+    def _on_due(self) -> None:
+        raise NotImplementedError
+
+
+class Checkpoints(_Periodic):
+    """Saves `rl_model_<steps>_steps.zip`, with its own normalisation statistics."""
+
+    def _on_due(self) -> None:
+        save_model(self.model, self.folder / f"rl_model_{self.num_timesteps}_steps.zip")
+
+
+class Validation(_Periodic):
+    """Scores the policy on the validation scenes, without and with attack, and keeps the best model.
+
+    Args:
+        evaluator: Holds the scenes.
+        episodes: Of each pass; None for one a scene.
+        select_on_attack: Whether the attacked pass counts toward the best model. A baseline must not learn from it.
+        every: Steps between validations. The last model is always scored too.
+        folder: The run folder.
+    """
+
+    def __init__(
+        self, evaluator: Evaluator, episodes: int | None, select_on_attack: bool, every: int, folder: Path, verbose: int
+    ) -> None:
+        super().__init__(every, folder, verbose)
+        self.evaluator, self.episodes, self.select_on_attack = evaluator, episodes, select_on_attack
+        self.best_score = -np.inf
+        self._history: dict[str, list[Any]] = {}
+
+    def consider(self, saved: SavedModel) -> None:
+        """Let a saved model, such as the best of the run that this one resumes, compete."""
+        if self._is_best(self._passes(saved.path)):
+            if statistics := saved.statistics_path():
+                write_atomically(statistics_beside(self.folder / BEST_MODEL), statistics.read_bytes())
+            write_atomically(self.folder / BEST_MODEL, saved.path.read_bytes())
+
+    def _on_training_end(self) -> None:
+        self._on_due()
+
+    def _passes(self, model: Any) -> dict[str, Any]:
+        result = self.evaluator.run(load_policy(model), self.episodes)
+        return {"unattacked": result.unattacked} | ({"attacked": result.attacked} if result.attacked else {})
+
+    def _is_best(self, passes: dict[str, Any]) -> bool:
+        counted = list(passes.values())[: None if self.select_on_attack else 1]
+        score = np.mean([part["is_success"] + _COMPLETION_WEIGHT * part["route_completion"] for part in counted])
+        self.best_score = max(self.best_score, float(score))
+        return bool(score >= self.best_score)
+
+    def _on_due(self) -> None:
+        passes = self._passes(self.model)
+        line = f"{self.num_timesteps:>11,} steps"
+        for name, episodes in passes.items():
+            summary = summarize(episodes)
+            for key in _LOGGED:
+                self.logger.record(f"eval_{name}/{key}", summary[key])
+            line += " | {} success {:.0%} crash {:.0%} off road {:.0%} route {:.0%}".format(
+                name, *map(summary.get, _LOGGED)
+            )
+        self.logger.dump(self.num_timesteps)
+        self._write_history(passes)
+        if self._is_best(passes):
+            save_model(self.model, self.folder / BEST_MODEL)
+            line += " *"
+        if self.verbose:
+            print(line, flush=True)
+
+    def _write_history(self, passes: dict[str, Any]) -> None:
+        """Write `evaluations.npz` with the keys that the zoo's plots read; `attacked_` marks the second pass."""
+        self._history.setdefault("timesteps", []).append(self.num_timesteps)
+        for prefix, episodes in zip(("", "attacked_"), passes.values(), strict=False):
+            for key, column in (
+                ("results", "return"),
+                ("ep_lengths", "length"),
+                ("successes", "is_success"),
+                ("crashes", "crash"),
+            ):
+                self._history.setdefault(prefix + key, []).append(episodes[column])
+        buffer = io.BytesIO()
+        np.savez(buffer, allow_pickle=False, **self._history)
+        write_atomically(self.folder / "evaluations.npz", buffer.getvalue())
+
+
+class StopOnSignal(BaseCallback):
+    """Ends training at the next step after Ctrl-C or SIGTERM, so that the saved model is never half updated."""
+
+    stopped = False
+
+    @contextlib.contextmanager
+    def listening(self) -> Iterator[None]:
+        """Catch the first signal. A second one interrupts at once."""
+
+        def stop(*_: Any) -> None:
+            if self.stopped:
+                raise KeyboardInterrupt
+            self.stopped = True
+
+        numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+        before = {number: signal.signal(number, stop) for number in numbers}
+        try:
+            yield
+        finally:
+            for number, handler in before.items():
+                signal.signal(number, handler)
+
+    def _on_step(self) -> bool:
+        return not self.stopped

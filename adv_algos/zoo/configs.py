@@ -1,0 +1,43 @@
+"""Where the shipped YAML is, and which scenes a training run may see."""
+
+import warnings
+from collections.abc import Mapping
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+from adv_envs.errors import InputError
+from adv_envs.scenes import SceneSet, load_scenes, splits
+from adv_envs.scenes.loading import drivable_split
+
+
+def config_folder() -> Path:
+    """Return the folder of the shipped YAML: inside the package in a wheel, beside it in a checkout."""
+    package = Path(str(resources.files("adv_algos")))
+    return package / "zoo_configs" if (package / "zoo_configs").is_dir() else package.parent / "zoo_configs"
+
+
+def training_scenes(env_kwargs: Mapping[str, Any]) -> tuple[SceneSet, SceneSet]:
+    """Return the scenes to learn on and those to select on, for the arguments `data`, `split` and `skip_bad`."""
+    everything = load_scenes(env_kwargs.get("data"), skip_bad=env_kwargs.get("skip_bad", False))
+    split = env_kwargs.get("split", "train")
+    if split in ("val", "test"):
+        raise InputError(
+            f"split={split!r} is held out and cannot be trained on. Use 'train' or a slice such as '0:400'."
+        )
+    train = drivable_split(everything, split, False)
+    if split == "train":
+        val = everything.split("val")
+    else:
+        if tested := len(
+            {entry.key for entry in train.entries} & {entry.key for entry in everything.split("test").entries}
+        ):
+            warnings.warn(
+                f"split={split!r} includes {tested} test scenes, so scores on them are not held out.", stacklevel=2
+            )
+        held_out = splits.validation_part([entry.recording for entry in train.entries])
+        val = SceneSet(train.entries[index] for index in sorted(held_out))
+        train = SceneSet(entry for index, entry in enumerate(train.entries) if index not in held_out)
+    if not len(val):
+        warnings.warn("There are too few scenes for a validation part, so the training scenes serve.", stacklevel=2)
+    return train, drivable_split(val if len(val) else train, "all", False)

@@ -1,0 +1,48 @@
+"""Finding a run's model as RL Zoo does, and watching it drive."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from rl_zoo3.utils import EnvironmentName, get_model_path
+
+from adv_algos.common.runs import SavedModel
+from adv_algos.common.tasks import plain_id
+from adv_algos.evaluation.evaluate import Evaluator, describe_ending
+from adv_algos.evaluation.policies import Policy
+from adv_envs.arguments import check_number
+from adv_envs.batch import RENDER_FPS, as_dicts
+from adv_envs.errors import InputError
+from adv_envs.render.window import Window
+
+
+def find_model(
+    folder: str, algo: str, env_id: str, run: int, *, best: bool, checkpoint: int | None, last_checkpoint: bool
+) -> SavedModel:
+    """Return a model of the run with that number in a log folder; 0 is the latest."""
+    name = EnvironmentName(plain_id(env_id))
+    try:
+        steps = None if checkpoint is None else str(checkpoint)
+        return SavedModel.find(get_model_path(run, folder, algo, name, best, steps, last_checkpoint)[1])
+    except (AssertionError, ValueError) as error:
+        raise InputError(f"{error}. Train first with adv train, or give the log folder with -f.") from error
+
+
+def watch(policy: Policy, env_id: str, n_steps: int, seed: int, render: bool, **env_kwargs: Any) -> Iterator[str]:
+    """Play scenes in random order until `n_steps` have passed, and yield a line about each."""
+    check_number("seed", seed, 0, integer=True)
+    evaluator, window = Evaluator(env_id, 1, **policy.env_kwargs | env_kwargs), Window(RENDER_FPS)
+    order = np.random.default_rng(seed).permutation(len(evaluator.scenes)).tolist()
+
+    def show() -> None:
+        window.show(lambda: evaluator.task.render(0))
+
+    try:
+        played = 0
+        while n_steps > 0:
+            passes = evaluator.play(policy, [order[played % len(order)]], seed + played, show if render else None)
+            ending = as_dicts(passes[-1])[0]
+            played, n_steps = played + 1, n_steps - ending["length"]
+            yield describe_ending(ending)
+    finally:
+        window.close()

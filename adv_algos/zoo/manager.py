@@ -1,0 +1,231 @@
+"""RL Zoo's `ExperimentManager` for batched environments on scenes."""
+
+import contextlib
+import inspect
+import os
+import sys
+from collections import OrderedDict
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import yaml
+from rl_zoo3.exp_manager import ExperimentManager
+from rl_zoo3.utils import ALGOS
+from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.callbacks import ProgressBarCallback
+from stable_baselines3.common.logger import configure
+from stable_baselines3.common.vec_env import VecEnv, VecFrameStack, VecNormalize
+
+from adv_algos.common.runs import BEST_MODEL, SavedModel, save_model
+from adv_algos.common.tasks import make_task
+from adv_algos.common.vec_env import make_vec_env
+from adv_algos.evaluation.evaluate import Evaluator
+from adv_algos.zoo.callbacks import Checkpoints, StopOnSignal, Validation
+from adv_algos.zoo.configs import config_folder, training_scenes
+from adv_envs.arguments import check_keywords
+from adv_envs.errors import InputError
+
+_VALIDATIONS, _CHECKPOINTS = 40, 5  # in a run, by default
+_VARIED_EPISODES = 400  # for validation with other egos or mirrors; a few dozen would select on luck
+_MAX_PRELOAD = 5000  # scenes
+
+
+class BatchedExperimentManager(ExperimentManager):
+    """Trains on one batched env, selects on the validation scenes, and resumes where a run stopped.
+
+    Args:
+        overrides: Arguments of the environment that outrank the YAML and `--env-kwargs`.
+        given: Whether the user gave "eval-freq", "eval-episodes" and "save-freq". If not, they suit the run's length.
+    """
+
+    def __init__(self, *args: Any, overrides: Mapping[str, Any], given: Mapping[str, bool], **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self._overrides, self._given = {**self.env_kwargs, **overrides}, given
+        self.env_kwargs, self.eval_env_kwargs = {}, {}
+        self._resumed = SavedModel.find(self.trained_agent) if self.continue_training else None
+        self._validation: Validation | None = None
+        self._stop = StopOnSignal()
+        shipped = config_folder() / f"{self.algo}.yml"
+        if kwargs.get("config") is None and shipped.is_file():
+            self.config = str(shipped)
+
+    def read_hyperparameters(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        """Read the YAML, or the settings of the run to resume, and merge the environment's arguments."""
+        if self._resumed and self._resumed.config and self.args.conf_file is None:
+            if self._resumed.arguments["algo"] != self.algo:
+                raise InputError(
+                    f"{self.trained_agent} was trained with --algo {self._resumed.arguments['algo']}. Use that."
+                )
+            hyperparams = (
+                self._resumed.config | {"env_kwargs": self._resumed.env_kwargs} | (self.custom_hyperparams or {})
+            )
+        else:
+            try:
+                with contextlib.redirect_stdout(sys.stdout if self.verbose > 1 else None):
+                    hyperparams, _ = super().read_hyperparameters()
+            except (OSError, ImportError, ValueError, AttributeError, yaml.YAMLError) as error:
+                raise InputError(
+                    f"{self.config}: no settings were read ({error}). Give a YAML with --conf-file."
+                ) from error
+        if self.n_timesteps > 0:
+            hyperparams["n_timesteps"] = self.n_timesteps
+        for key in ("policy", "n_timesteps"):
+            if key not in hyperparams:
+                raise InputError(f"{self.config}: the key {key!r} is missing. Add it.")
+        env_kwargs = hyperparams["env_kwargs"] = {
+            "split": "train",
+            **(hyperparams.get("env_kwargs") or {}),
+            **self._overrides,
+        }
+        if env_kwargs.get("layout", "default") != "default" and "adv_algos" in str(hyperparams["policy"]):
+            raise InputError("DriverPolicy reads the default layout only. Add: --hyperparams policy:\"'MlpPolicy'\"")
+        if env_kwargs.get("data") is not None:
+            env_kwargs["data"] = _as_paths(env_kwargs["data"])
+        self._choose_scenes(env_kwargs)
+        saved = hyperparams | {"env_kwargs": {key: _storable(value) for key, value in env_kwargs.items()}}
+        return hyperparams, OrderedDict(sorted(saved.items()))
+
+    def _choose_scenes(self, env_kwargs: dict[str, Any]) -> None:
+        """Set the arguments of both envs, and try them, so that bad ones fail before a run folder exists."""
+        train, val = training_scenes(env_kwargs)
+        threads = {"n_threads": 1} if self.args.num_threads == 1 else {}
+        self._train_kwargs = threads | env_kwargs | {"data": train, "split": "all"}
+        own = dict(self._eval_env_kwargs_args or {})
+        if own.get("split") == "test":
+            raise InputError("--eval-env-kwargs may not select on the test split. Score it afterwards with adv eval.")
+        if "data" in own or "split" in own:
+            own = {"data": env_kwargs.get("data"), "split": "all" if "data" in own else "val"} | own
+        self._val_kwargs = (
+            self._train_kwargs | {"data": val, "adversary_prob": 1.0, "open_loop": False, "guidance": 0.0} | own
+        )
+        self._is_attacked = (
+            getattr(make_task(self.env_name.gym_id, 1, **self._train_kwargs), "adversary", None) is not None
+        )
+        if self.verbose:
+            kind = " and ".join(train.datasets)
+            print(f"Learning on {len(train)} {kind} scenes and selecting on {len(val)}.", flush=True)
+
+    def _preprocess_hyperparams(self, hyperparams: dict[str, Any]) -> Any:
+        result = super()._preprocess_hyperparams(hyperparams)
+        known = [*inspect.signature(ALGOS[self.algo]).parameters, "noise_type", "noise_std"]
+        check_keywords(f"The algorithm {self.algo}", result[0], known)
+        return result
+
+    def create_log_folder(self) -> None:
+        """Create the run folder."""
+        try:
+            super().create_log_folder()
+        except OSError as error:
+            raise InputError(
+                f"{self.save_path}: cannot be created ({error.strerror}). Give another --log-folder."
+            ) from error
+
+    def create_envs(self, n_envs: int, eval_env: bool = False, no_log: bool = False) -> VecEnv:
+        """Return the batched env, or the zoo's single envs where a wrapper or `--vec-env subproc` needs them."""
+        self.env_kwargs, self.eval_env_kwargs = self._train_kwargs, self._val_kwargs
+        if self.env_wrapper is not None or self.args.vec_env == "subproc":
+            return super().create_envs(n_envs, eval_env, no_log)
+        kwargs = self._val_kwargs if eval_env else self._train_kwargs
+        monitor = None if eval_env or no_log else os.path.join(self.save_path, "0.monitor.csv")
+        keywords = tuple(self.monitor_kwargs.get("info_keywords", ("is_success", "crash", "off_road")))
+        env = make_vec_env(
+            self.env_name.gym_id, n_envs, self.seed, monitor_file=monitor, info_keywords=keywords, **kwargs
+        )
+        if not eval_env and len(self._train_kwargs["data"]) <= _MAX_PRELOAD:
+            env.env_method("preload")
+        if self.vec_env_wrapper is not None:
+            env = self.vec_env_wrapper(env)
+        env = self._maybe_normalize(env, eval_env)
+        return env if self.frame_stack is None else VecFrameStack(env, self.frame_stack)
+
+    def _maybe_normalize(self, env: VecEnv, eval_env: bool) -> VecEnv:
+        statistics = self._resumed.statistics_path() if self._resumed else None
+        if statistics is None or eval_env:
+            return super()._maybe_normalize(env, eval_env)
+        return VecNormalize.load(str(statistics), env)  # The checkpoint's own, not those at the run's end.
+
+    def create_callbacks(self) -> None:
+        """Add the progress bar, checkpoints and validation."""
+        folder = Path(self.save_path)
+        if self.show_progress or (self.verbose and sys.stdout.isatty()):
+            self.callbacks.append(ProgressBarCallback())
+        save_freq = self.save_freq if self._given["save-freq"] else max(self.n_timesteps // _CHECKPOINTS, 1)
+        if save_freq > 0:
+            self.callbacks.append(Checkpoints(save_freq, folder))
+        eval_freq = (
+            self.eval_freq if self._given["eval-freq"] else max(self.n_timesteps // _VALIDATIONS, self.eval_freq)
+        )
+        if eval_freq <= 0 or self.optimize_hyperparameters:
+            return
+        if self.env_wrapper is not None or self.vec_env_wrapper is not None:  # Only the zoo's own evaluation runs them.
+            self.eval_freq, self.save_freq, self.show_progress = eval_freq, -1, False
+            super().create_callbacks()
+            return
+        kwargs = (
+            self._val_kwargs if self._is_attacked else self._val_kwargs | {"adversary": "cat", "adversary_kwargs": None}
+        )
+        evaluator = Evaluator(self.env_name.gym_id, **kwargs)
+        varied = kwargs.get("other_ego_prob") or kwargs.get("mirror_prob")
+        episodes = max(min(_VARIED_EPISODES, 10 * len(evaluator.scenes)), len(evaluator.scenes)) if varied else None
+        episodes = self.n_eval_episodes if self._given["eval-episodes"] else episodes
+        self._validation = Validation(evaluator, episodes, self._is_attacked, eval_freq, folder, self.verbose)
+        self.callbacks.append(self._validation)
+
+    def learn(self, model: BaseAlgorithm) -> None:
+        """Train for the steps that remain. Ctrl-C ends the training, and the model is still saved."""
+        assert model.env is not None
+        done = model.num_timesteps if self._resumed else 0
+        remaining = self.n_timesteps - done if done < self.n_timesteps else self.n_timesteps
+        # World i gets seed + i, so runs with neighbouring seeds would share all worlds but one.
+        model.env.seed(self.seed * 2**32 + done)
+        if self._resumed:
+            print(f"Resuming at step {done:,}, for {remaining:,} more.")
+            self._carry_over_best(self._resumed)
+        board = (
+            os.path.join(self.tensorboard_log, Path(self.save_path).name) if self.tensorboard_log else self.save_path
+        )
+        model.set_logger(configure(board, ["tensorboard", *(["stdout"] if self.verbose > 1 else [])]))
+        logging: dict[str, Any] = {} if self.log_interval == -1 else {"log_interval": max(self.log_interval, 0) or None}
+        try:
+            with self._stop.listening():
+                model.learn(remaining, [*self.callbacks, self._stop], reset_num_timesteps=not done, **logging)
+        except KeyboardInterrupt:
+            self._stop.stopped = True
+        finally:
+            model.logger.close()
+            model.env.close()
+
+    def _carry_over_best(self, resumed: SavedModel) -> None:
+        best = resumed.path.with_name(BEST_MODEL)
+        if self._validation and resumed.config and best.is_file():
+            self._validation.consider(SavedModel.find(best))
+
+    def save_trained_model(self, model: BaseAlgorithm) -> None:
+        """Save the final model under the zoo's names."""
+        path = Path(self.save_path, f"{self.env_name}.zip")
+        save_model(model, path, Path(self.params_path, "vecnormalize.pkl"))
+        if self.save_replay_buffer and hasattr(model, "save_replay_buffer"):
+            model.save_replay_buffer(path.with_name("replay_buffer.pkl"))
+        print(f"Saved {path}")
+        if self._stop.stopped:
+            print(
+                f"Stopped at step {model.num_timesteps:,}. Resume with: adv train --algo {self.algo} --env {self.env_name} -i {path}"
+            )
+
+
+def _storable(value: Any) -> Any:
+    """Return an argument as `config.yml` keeps it: paths absolute, and a live object only described."""
+    if isinstance(value, os.PathLike):
+        return os.path.abspath(value)
+    if isinstance(value, list | tuple):
+        return [_storable(item) for item in value]
+    if isinstance(value, dict):
+        return {key: _storable(item) for key, item in value.items()}
+    return value if isinstance(value, str | int | float | None) else repr(value)
+
+
+def _as_paths(data: Any) -> Any:
+    if isinstance(data, list | tuple):
+        return [_as_paths(item) for item in data]
+    return Path(data) if isinstance(data, str) and os.path.exists(data) else data

@@ -1,0 +1,114 @@
+"""Writes scenes as a ScenarioNet dataset that stock MetaDrive runs."""
+
+import pickle
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from adv_envs.scenes.formats.names import file_stem, unique_names
+from adv_envs.scenes.formats.scenarionet import FEATURE_TYPES, OWN_METADATA
+from adv_envs.scenes.formats.scenarionet_index import MAPPING, SUMMARY
+from adv_envs.scenes.kinds import AreaKind, LightState, TrackKind
+from adv_envs.scenes.scene import Scene
+
+_PROTOCOL = 4
+_TYPE_NAMES = {place: name for name, place in reversed(FEATURE_TYPES.items())}  # The first name wins.
+_GROUPS = ("lanes", "road_edges", "road_lines", "areas")
+
+
+def write(scenes: Iterable[tuple[Scene, str]], folder: Path) -> None:
+    """Write each scene, with the split it belongs to or "", and the two index files into an existing folder."""
+    summary, mapping = {}, {}
+    for number, (scene, split) in enumerate(scenes):
+        name, description = f"sd_{file_stem(number, scene.id)}.pkl", to_description(scene)
+        (folder / split).mkdir(exist_ok=True)
+        (folder / split / name).write_bytes(pickle.dumps(description, _PROTOCOL))
+        summary[name], mapping[name] = description["metadata"], split
+    (folder / SUMMARY).write_bytes(pickle.dumps(summary, _PROTOCOL))
+    (folder / MAPPING).write_bytes(pickle.dumps(mapping, _PROTOCOL))
+
+
+def to_description(scene: Scene) -> dict[str, Any]:
+    """Return the scene as ScenarioNet's dict: plain values and fresh arrays, which MetaDrive shifts in place."""
+    keys = unique_names(scene.track_ids)
+    seen = scene.valid.any(axis=1)
+    seen[scene.ego] = True
+    # MetaDrive's strict check refuses a track that is never valid, so those travel in the metadata.
+    unseen = [[int(i), keys[i], int(scene.kinds[i]), scene.sizes[i].tolist()] for i in np.flatnonzero(~seen)]
+    return {
+        "id": scene.id,
+        "version": "adv-drive",
+        "length": scene.n_steps,
+        "metadata": {
+            "scenario_id": scene.id,
+            "dataset": scene.dataset,
+            "coordinate": "metadrive",
+            "metadrive_processed": False,
+            "ts": np.arange(scene.n_steps) * scene.dt,
+            "track_length": scene.n_steps,
+            "sdc_id": keys[scene.ego],
+            "objects_of_interest": [keys[track] for track in scene.objects_of_interest],
+            OWN_METADATA: {"version": 1, "dt": scene.dt, "recording": scene.recording, "unseen_tracks": unseen},
+        },
+        "tracks": {keys[track]: _track(scene, track, keys[track]) for track in np.flatnonzero(seen)},
+        "dynamic_map_states": _lights(scene),
+        "map_features": _features(scene),
+    }
+
+
+def _metadata(scene: Scene, kind: str, key: str) -> dict[str, Any]:
+    return {"type": kind, "object_id": key, "track_length": scene.n_steps, "dataset": scene.dataset}
+
+
+def _track(scene: Scene, track: int, key: str) -> dict[str, Any]:
+    kind, valid = TrackKind(scene.kinds[track]).name, np.array(scene.valid[track])
+    state = {
+        "position": np.column_stack([scene.positions[track], scene.elevations[track]]),
+        "heading": np.array(scene.headings[track]),
+        "velocity": np.array(scene.velocities[track]),
+        "valid": valid,
+        **{name: size * valid for name, size in zip(("length", "width", "height"), scene.sizes[track], strict=True)},
+    }
+    return {"type": kind, "state": state, "metadata": _metadata(scene, kind, key)}
+
+
+def _lights(scene: Scene) -> dict[str, Any]:
+    lights = scene.lights
+    return {
+        key: {
+            "type": "TRAFFIC_LIGHT",
+            "lane": lane,
+            "stop_point": np.array(point),
+            "state": {"object_state": [f"LANE_STATE_{LightState(state).name}" for state in states]},
+            "metadata": _metadata(scene, "TRAFFIC_LIGHT", key),
+        }
+        for key, lane, point, states in zip(
+            unique_names(lights.lane_ids), lights.lane_ids, lights.stop_points, lights.states, strict=True
+        )
+    }
+
+
+def _features(scene: Scene) -> dict[str, Any]:
+    keys = unique_names([name for group in _GROUPS for name in getattr(scene, group).ids])  # Lanes keep theirs.
+    features: list[dict[str, Any]] = []
+    for group in _GROUPS:
+        lines = getattr(scene, group)
+        for kind, points in zip(lines.kinds.tolist(), lines, strict=True):
+            shape = {"polyline": np.array(points)}
+            if group == "areas":
+                shape = (
+                    {"position": np.array(points[0])} if kind == AreaKind.STOP_SIGN else {"polygon": np.array(points)}
+                )
+            features.append({"type": _TYPE_NAMES[group, kind], **shape})
+    for lane, limit in zip(features, scene.speed_limits.tolist(), strict=False):
+        lane.update(entry_lanes=[], exit_lanes=[], left_neighbor=[], right_neighbor=[])
+        if limit:
+            lane["speed_limit_kmh"] = 3.6 * limit
+    for source, target in scene.lane_successors.tolist():
+        features[source]["exit_lanes"].append(keys[target])
+        features[target]["entry_lanes"].append(keys[source])
+    for source, target, side in scene.lane_neighbors.tolist():
+        features[source]["left_neighbor" if side > 0 else "right_neighbor"].append({"feature_id": keys[target]})
+    return dict(zip(keys, features, strict=True))

@@ -1,0 +1,38 @@
+"""What a scene set holds, in numbers."""
+
+from collections import Counter
+from typing import Any
+
+from tqdm import tqdm
+
+from adv_envs.scenes import splits
+from adv_envs.scenes.kinds import TrackKind
+from adv_envs.scenes.scene_set import SceneSet
+
+
+def describe_set(scenes: SceneSet) -> dict[str, Any]:
+    """Return totals over all scenes, their splits, and which are copies, cannot be driven or were skipped."""
+    kinds, features, steps = Counter[str](), Counter[str](), []
+    for scene in tqdm(scenes, desc="Counting", unit="scene", delay=1.0, leave=False, disable=None):
+        kinds.update(TrackKind(kind).name.lower() for kind in scene.kinds.tolist())
+        features.update({name: len(getattr(scene, name)) for name in ("lanes", "road_edges", "road_lines", "areas")})
+        features.update(lights=len(scene.lights.lane_ids))
+        steps.append(scene.n_steps)
+    names, entries = scenes.split_names(), scenes.entries
+
+    def place(index: int) -> dict[str, Any]:
+        return {"index": index, "id": entries[index].id, "source": entries[index].source, "split": names[index]}
+
+    return {
+        "scenes": len(scenes),
+        "datasets": dict(Counter(entry.dataset for entry in entries)),
+        "splits": {name: names.count(name) for name in splits.NAMES},
+        "tracks": kinds.total(),
+        "track_kinds": dict(kinds.most_common()),
+        "steps": sum(steps),
+        "steps_per_scene": {"min": min(steps), "max": max(steps)},
+        "map_features": dict(features),
+        "duplicates": [[place(index) for index in group] for group in scenes.duplicates()],
+        "unusable": [place(index) | {"reason": entry.problem} for index, entry in enumerate(entries) if entry.problem],
+        "skipped": list(scenes.skipped),
+    }

@@ -1,0 +1,20 @@
+# Steps cost far less than updates, so each update follows 16 steps.
+AdvWaymo-v0:
+  n_timesteps: !!float 2e6
+  n_envs: 32
+  policy: MlpPolicy
+  policy_kwargs: "dict(net_arch=[256, 256])"
+  learning_rate: !!float 5e-4
+  learning_starts: 10000
+  buffer_size: 1000000
+  batch_size: 256
+  train_freq: 1
+  gradient_steps: 2
+  gamma: 0.99
+  tau: 0.01
+  ent_coef: auto_0.2
+  callback: adv_algos.AttackSchedule
+  env_kwargs:
+    split: train
+    other_ego_prob: 0.6
+    mirror_prob: 0.5
