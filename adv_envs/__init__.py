@@ -7,10 +7,10 @@ import gymnasium
 
 if TYPE_CHECKING:
     from adv_envs.errors import SceneError
-    from adv_envs.scenes import Scene, SceneSet, load_scenes, synthetic_scenes
+    from adv_envs.scenes import Scene, SceneSet, export_scenes, load_scenes, synthetic_scenes
 
 __version__ = "0.1.0"
-__all__ = ["ENVIRONMENTS", "Scene", "SceneError", "SceneSet", "load_scenes", "synthetic_scenes"]
+__all__ = ["ENVIRONMENTS", "Scene", "SceneError", "SceneSet", "export_scenes", "load_scenes", "synthetic_scenes"]
 
 ENVIRONMENTS = {"AdvWaymo-v0": "drive a recorded scene while another vehicle attacks"}
 

@@ -1,4 +1,4 @@
-"""Train a driver under attack on synthetic scenes, compare it before and after, and write a GIF. `make run` runs this."""
+"""Train a driver under attack on synthetic scenes, compare it before and after, and write a GIF."""
 
 import argparse
 

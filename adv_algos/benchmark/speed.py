@@ -15,10 +15,10 @@ from tqdm import tqdm
 
 from adv_algos.benchmark.runners import ENV_ID, BatchedRunner, MetaDriveRunner, Runner, SingleRunner
 from adv_envs.arguments import check_number
+from adv_envs.processes import available_cores
 from adv_envs.scenes import Data, SceneSet
 from adv_envs.scenes.loading import drivable_split
-from adv_envs.sim.threads import available_cores
-from adv_envs.waymo.metadrive.stock import MissingExtraError, require_metadrive
+from adv_envs.waymo.metadrive.stock import MissingExtraError, require_extra
 
 N_WORLDS = 4096
 _TURNS = 16  # The runners take turns, so that a slow spell of the machine hits them all.
@@ -61,7 +61,7 @@ def measure(
     with contextlib.ExitStack() as stack:
         if len(sample):
             try:
-                require_metadrive()
+                require_extra()
             except MissingExtraError as error:
                 note = str(error)
             else:

@@ -43,9 +43,8 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.json:
         options.print_json(result)
         return
-    print(
-        f"{result['scenes']} {' and '.join(result['datasets'])} scenes, {result['worlds']} worlds a batch; {result['machine']}"
-    )
+    kind = " and ".join(result["datasets"])
+    print(f"{result['scenes']} {kind} scenes, {result['worlds']} worlds a batch; {result['machine']}")
     rates, ratios = result["steps_per_second"], result["times_metadrive"]
     for name, title in _ROWS.items():
         if name in rates:

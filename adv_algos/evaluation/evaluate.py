@@ -1,5 +1,6 @@
 """Scores a policy on each scene of a set, without attack and then under one aimed at how it drove."""
 
+import contextlib
 import dataclasses
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -13,8 +14,10 @@ from adv_algos.evaluation.metrics import summarize
 from adv_algos.evaluation.policies import Policy, load_policy
 from adv_envs.arguments import check_number
 from adv_envs.batch import Columns
+from adv_envs.processes import available_cores
 from adv_envs.scenes.loading import drivable_split
 from adv_envs.waymo import WaymoTask
+from adv_envs.waymo.metadrive import task as metadrive_task
 
 _MAX_WORLDS = 256
 
@@ -53,6 +56,8 @@ class Evaluator:
     def __init__(self, env_id: str = "AdvWaymo-v0", max_worlds: int = _MAX_WORLDS, **env_kwargs: Any) -> None:
         data, split = env_kwargs.pop("data", None), env_kwargs.pop("split", "all")
         self.scenes = drivable_split(data, split, env_kwargs.pop("skip_bad", False))
+        if env_kwargs.get("backend") == "metadrive":  # Each world is a process.
+            max_worlds = min(max_worlds, available_cores(), metadrive_task.MAX_WORLDS)
         task = make_task(
             env_id, min(len(self.scenes), max_worlds), **env_kwargs | {"data": self.scenes, "memory_size": 1}
         )
@@ -139,7 +144,9 @@ def evaluate(
     """
     check_number("seed", seed, 0, integer=True)
     driver = load_policy(policy, seed=seed)
-    return Evaluator(env_id, **driver.env_kwargs | env_kwargs).run(driver, episodes, seed, progress=True)
+    evaluator = Evaluator(env_id, **driver.env_kwargs | env_kwargs)
+    with contextlib.closing(evaluator.task):
+        return evaluator.run(driver, episodes, seed, progress=True)
 
 
 def describe_ending(episode: dict[str, Any]) -> str:

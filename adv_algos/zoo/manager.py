@@ -3,6 +3,7 @@
 import contextlib
 import inspect
 import os
+import shlex
 import sys
 from collections import OrderedDict
 from collections.abc import Mapping
@@ -27,8 +28,8 @@ from adv_envs.arguments import check_keywords
 from adv_envs.errors import InputError
 
 _VALIDATIONS, _CHECKPOINTS = 40, 5  # in a run, by default
+_STEPS_PER_SCENE = 100
 _VARIED_EPISODES = 400  # for validation with other egos or mirrors; a few dozen would select on luck
-_MAX_PRELOAD = 5000  # scenes
 
 
 class BatchedExperimentManager(ExperimentManager):
@@ -132,8 +133,8 @@ class BatchedExperimentManager(ExperimentManager):
         env = make_vec_env(
             self.env_name.gym_id, n_envs, self.seed, monitor_file=monitor, info_keywords=keywords, **kwargs
         )
-        if not eval_env and len(self._train_kwargs["data"]) <= _MAX_PRELOAD:
-            env.env_method("preload")
+        if not eval_env and self.n_timesteps > _STEPS_PER_SCENE * len(kwargs["data"]):
+            env.env_method("preload")  # All scenes will be needed anyway, and this shows progress.
         if self.vec_env_wrapper is not None:
             env = self.vec_env_wrapper(env)
         env = self._maybe_normalize(env, eval_env)
@@ -209,9 +210,8 @@ class BatchedExperimentManager(ExperimentManager):
             model.save_replay_buffer(path.with_name("replay_buffer.pkl"))
         print(f"Saved {path}")
         if self._stop.stopped:
-            print(
-                f"Stopped at step {model.num_timesteps:,}. Resume with: adv train --algo {self.algo} --env {self.env_name} -i {path}"
-            )
+            command = shlex.join(["adv", "train", "--algo", self.algo, "--env", self.env_name, "-i", str(path)])
+            print(f"Stopped at step {model.num_timesteps:,}. Resume with: {command}")
 
 
 def _storable(value: Any) -> Any:

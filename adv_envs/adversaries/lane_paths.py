@@ -6,6 +6,7 @@ import numpy as np
 
 from adv_envs.arrays import FloatArray
 from adv_envs.scenes import LaneKind, Scene
+from adv_envs.scenes.inference import driven_path, lanes_or_paths
 from adv_envs.scenes.polylines import resample, unit_vectors
 from adv_envs.sim.geometry import LEVEL_GAP
 from adv_envs.sim.segments import has_levels
@@ -14,7 +15,6 @@ _START_DISTANCE = 5.5  # m
 _START_ANGLE = math.radians(60)
 _BRANCHES = 6  # for each start lane
 _MAX_PATHS = 16
-_LOG_EXTENSION = 60.0  # m
 _MAX_GAP = 10.0  # m between a lane's end and its successor's start
 
 
@@ -22,7 +22,8 @@ class LanePaths:
     """A scene's vehicle lanes, ready for many searches. Coordinates are relative to the scene's origin."""
 
     def __init__(self, scene: Scene) -> None:
-        self._scene, lanes = scene, scene.lanes
+        lanes = lanes_or_paths(scene)
+        self._scene, self._ends = scene, lanes.starts
         self._points = lanes.points - [*scene.origin, 0.0]
         self._has_levels = has_levels(scene)
         self._lane_of = np.repeat(np.arange(len(lanes)), np.diff(lanes.starts))
@@ -49,7 +50,7 @@ class LanePaths:
         paths = []
         for distance, segment, start in self._starts(position, unit_vectors(scene.headings[track, step])):
             for lanes in self._branches(segment, reach):
-                ends = scene.lanes.starts
+                ends = self._ends
                 parts = [start[None], self._points[segment + 1 : ends[lanes[0] + 1]]]
                 parts += [self._points[ends[lane] : ends[lane + 1]] for lane in lanes[1:]]
                 points = resample(np.concatenate(parts), 1.0)[: int(reach) + 2]
@@ -58,7 +59,7 @@ class LanePaths:
                     paths.append((points, distance))
             if len(paths) >= _MAX_PATHS:
                 break
-        return [*paths[:_MAX_PATHS], (self._logged_path(track, step), 0.0)]
+        return [*paths[:_MAX_PATHS], (resample(driven_path(scene, track, step) - [*scene.origin, 0.0], 1.0), 0.0)]
 
     def _starts(self, position: FloatArray, direction: FloatArray) -> list[tuple[float, int, FloatArray]]:
         """Return the distance, segment and nearest point of each lane that the vehicle could join, nearest first."""
@@ -84,7 +85,7 @@ class LanePaths:
 
     def _branches(self, segment: int, reach: float) -> list[list[int]]:
         """Return sequences of lanes from a segment on. The nearest forks come first, since they differ most."""
-        ends, first = self._scene.lanes.starts, int(self._lane_of[segment])
+        ends, first = self._ends, int(self._lane_of[segment])
         growing = [(self._along[ends[first + 1] - 1] - self._along[segment], [first])]
         finished: list[list[int]] = []
         while growing:
@@ -97,15 +98,3 @@ class LanePaths:
             for lane in onward[: _BRANCHES - len(finished) - len(growing)]:
                 growing.append((length + self._along[ends[lane + 1] - 1] - self._along[ends[lane]], [*lanes, lane]))
         return finished
-
-    def _logged_path(self, track: int, step: int) -> FloatArray:
-        scene = self._scene
-        seen = step + np.flatnonzero(scene.valid[track, step:])
-        points = np.column_stack([scene.positions[track, seen] - scene.origin, scene.elevations[track, seen]])
-        directions = unit_vectors(scene.headings[track, seen])
-        kept = [0]
-        for i in range(1, len(points)):  # Forward progress only: a standing or reversing vehicle draws a scribble.
-            if (points[i, :2] - points[kept[-1], :2]) @ directions[i] > 1.0:
-                kept.append(i)
-        beyond = points[kept[-1]] + [*(_LOG_EXTENSION * directions[kept[-1]]), 0.0]
-        return resample(np.vstack([points[kept], beyond]), 1.0)

@@ -37,7 +37,7 @@ class Opponents:
     """The opponent of each scene and seat. Get the table from `shared_opponents`."""
 
     def __init__(self, bank: SceneBank, generator: CandidateGenerator, all_seats: bool) -> None:
-        self._bank, self.generator, self._all_seats = bank, generator, all_seats
+        self._bank, self.generator, self.all_seats = bank, generator, all_seats
         tables: dict[str, Any] = {"choices": CHOICE, "poses": POSE, "priors": np.float64}
         self.store = SceneStore(len(bank.scenes), tables)
 
@@ -50,7 +50,7 @@ class Opponents:
 
     def _add(self, index: int) -> None:
         search = _Search(self._bank, index, self.generator)
-        choices = np.zeros(len(self._bank.store.rows("seats", index)) if self._all_seats else 1, CHOICE)
+        choices = np.zeros(len(self._bank.store.rows("seats", index)) if self.all_seats else 1, CHOICE)
         choices["track"] = -1
         poses, priors, offsets = [np.zeros(0, POSE)], [np.zeros(0)], {}
         for seat, option in enumerate(search.best_options(len(choices))):
@@ -68,12 +68,12 @@ class Opponents:
 
 def shared_opponents(bank: SceneBank, generator: CandidateGenerator, all_seats: bool) -> Opponents:
     """Return the one table that all environments on this bank use with an equal generator."""
-    tables: list[Opponents] = bank.derived.setdefault((Opponents, all_seats), [])
-    for table in tables:
-        if table.generator is generator or table.generator == generator:
+    for table in bank.derived:
+        if isinstance(table, Opponents) and (table.generator, table.all_seats) == (generator, all_seats):
             return table
-    tables.append(Opponents(bank, generator, all_seats))
-    return tables[-1]
+    table = Opponents(bank, generator, all_seats)
+    bank.derived.append(table)
+    return table
 
 
 class _Search:

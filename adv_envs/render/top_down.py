@@ -10,6 +10,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from adv_envs.arrays import FloatArray, Record, Records
 from adv_envs.scenes import AreaKind, LaneKind, LineKind, Polylines, Scene
+from adv_envs.scenes.inference import lanes_or_paths
 from adv_envs.scenes.polylines import resample
 from adv_envs.sim.engine import Engine
 from adv_envs.sim.state import EGO, OPPONENT
@@ -112,11 +113,12 @@ def draw_world(engine: Engine, world: int, outcome: str = "") -> NDArray[np.uint
 
 
 def _draw_map(canvas: _Canvas, scene: Scene) -> None:
-    for kind, lane in canvas.visible(scene.lanes, scene.origin):
+    for kind, lane in canvas.visible(lanes_or_paths(scene), scene.origin):
         canvas.band(lane, "road", 2.0 if kind == LaneKind.BIKE_LANE else 4.8)
     for kind, area in canvas.visible(scene.areas, scene.origin):
         if kind == AreaKind.CROSSWALK:
             canvas.polygon(area, "crosswalk")
+            canvas.line(area, "crosswalk", 0.3)  # Some maps give only its borders.
     for number, line in canvas.visible(scene.road_lines, scene.origin):
         kind = LineKind(number)
         pieces = [line]

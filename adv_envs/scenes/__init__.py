@@ -1,6 +1,7 @@
 """Scenes: the one form that every dataset takes, and the sets, splits and cache around it."""
 
 from adv_envs.errors import SceneError
+from adv_envs.scenes.export import export_scenes
 from adv_envs.scenes.kinds import AreaKind, EdgeKind, LaneKind, LightState, LineKind, TrackKind
 from adv_envs.scenes.loading import Data, load_scenes
 from adv_envs.scenes.polylines import Polylines
@@ -21,6 +22,7 @@ __all__ = [
     "SceneError",
     "SceneSet",
     "TrackKind",
+    "export_scenes",
     "load_scenes",
     "synthetic_scenes",
 ]

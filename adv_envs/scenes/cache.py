@@ -6,6 +6,7 @@ mapped while its scenes are in use, so deleting the cache harms no running progr
 Layout: arrays and a JSON description for each scene, a JSON index, then the index's offset and `_MAGIC`.
 """
 
+import contextlib
 import functools
 import hashlib
 import io
@@ -14,6 +15,7 @@ import logging
 import mmap
 import os
 import tempfile
+import time
 import warnings
 import weakref
 from collections.abc import Callable, Sequence
@@ -29,6 +31,7 @@ from adv_envs.scenes.scene import Scene
 from adv_envs.scenes.scene_set import SceneEntry, describe
 
 _MAGIC = b"advscn01"
+_ABANDONED_AFTER = 600  # s without a write
 _open_shards: "weakref.WeakValueDictionary[tuple[Path, str], Shard]" = weakref.WeakValueDictionary()
 
 
@@ -55,7 +58,12 @@ class Shard:
         self.files, self.stamp = files, stamp
         self.errors: list[str | None] = index["errors"]
         self._scenes: list[list[dict[str, Any]]] = index["scenes"]
-        self._buffer = buffer
+        self._companions: dict[str, list[int] | None] = index["companions"]
+        self._key, self._buffer = _digest([stamp, self._companions]), buffer
+
+    def companions_unchanged(self) -> bool:
+        """Return whether the maps and other files that were read along with the sources are as they were."""
+        return all(_state(Path(file)) == state for file, state in self._companions.items())
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _reopen_shard, (self.files, self.stamp)
@@ -65,7 +73,7 @@ class Shard:
         return [
             SceneEntry(
                 functools.partial(self.read_scene, file, number),
-                key=f"{self.stamp}/{file}/{number}",
+                key=f"{self._key}/{file}/{number}",
                 source=str(self.files[file]),
                 folder=folder,
                 **scene["entry"],
@@ -76,24 +84,54 @@ class Shard:
     def read_scene(self, file: int, number: int) -> Scene:
         """Return one scene of one file."""
         start, end = self._scenes[file][number]["span"]
-        scene: Scene = unpack(json.loads(self._buffer[start:end]), self._buffer)
+        try:
+            scene: Scene = unpack(json.loads(self._buffer[start:end]), self._buffer)
+        except (ValueError, LookupError, TypeError) as error:
+            raise SceneError(f"The cached copy of {self.files[file]} is damaged. Delete {cache_folder()}.") from error
         return scene
 
 
-def open_shard(files: Sequence[Path], on_read: Callable[[], Any] = lambda: None) -> Shard:
-    """Return the files' shard, reading them only if the cache has no current one. `on_read` is called after each."""
-    path = cache_folder() / f"{_digest([str(file) for file in files])}.shard"
-    stamp = _stamp(files)
+def cached_shard(files: Sequence[Path]) -> Shard | None:
+    """Return the files' shard if the cache has a current one."""
+    path, stamp = _shard_path(files), _stamp(files)
     shard = _open_shards.get((path, stamp))
-    if shard is None:
+    if shard is None or not shard.companions_unchanged():
         try:
             with path.open("rb") as cached:
-                shard = Shard(files, stamp, _map(cached))
+                shard = _open_shards[path, stamp] = Shard(files, stamp, _map(cached))
         except (OSError, ValueError) as error:
-            logging.getLogger(__name__).debug("Rebuilding %s: %s", path, error)
-            shard = Shard(files, stamp, _build(path, files, stamp, on_read))
-        _open_shards[path, stamp] = shard
+            logging.getLogger(__name__).debug("%s must be built: %s", path, error)
+            return None
+    return shard if shard.companions_unchanged() else None
+
+
+def open_shard(files: Sequence[Path], on_read: Callable[[int], Any] = lambda size: None) -> Shard:
+    """Return the files' shard, reading them only if need be. `on_read` is called with the size of each file read."""
+    shard = cached_shard(files)
+    if shard is None:
+        path, stamp = _shard_path(files), _stamp(files)
+        shard = _open_shards[path, stamp] = Shard(files, stamp, _build(path, files, stamp, on_read))
     return shard
+
+
+def is_writable() -> bool:
+    """Return whether shards can be written."""
+    nearest = next(
+        folder for folder in (cache_folder().absolute(), *cache_folder().absolute().parents) if folder.exists()
+    )
+    return nearest.is_dir() and os.access(nearest, os.W_OK)
+
+
+def _shard_path(files: Sequence[Path]) -> Path:
+    return cache_folder() / f"{_digest([str(file) for file in files])}.shard"
+
+
+def _remove_abandoned(folder: Path) -> None:
+    """Delete what killed writers left behind."""
+    for part in folder.glob("*.part"):
+        with contextlib.suppress(FileNotFoundError):  # Its writer or another cleaner was faster.
+            if time.time() - part.stat().st_mtime > _ABANDONED_AFTER:
+                part.unlink()
 
 
 def _reopen_shard(files: Sequence[Path], stamp: str) -> Shard:
@@ -102,9 +140,10 @@ def _reopen_shard(files: Sequence[Path], stamp: str) -> Shard:
     return open_shard(files)
 
 
-def _build(path: Path, files: Sequence[Path], stamp: str, on_read: Callable[[], Any]) -> bytes | mmap.mmap:
+def _build(path: Path, files: Sequence[Path], stamp: str, on_read: Callable[[int], Any]) -> bytes | mmap.mmap:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
+        _remove_abandoned(path.parent)
         handle, temporary = tempfile.mkstemp(dir=path.parent, suffix=".part")
         try:
             with open(handle, "w+b") as out:
@@ -125,16 +164,20 @@ def _build(path: Path, files: Sequence[Path], stamp: str, on_read: Callable[[], 
         return memory.getvalue()
 
 
-def _write(out: BinaryIO, files: Sequence[Path], stamp: str, on_read: Callable[[], Any]) -> None:
-    index: dict[str, Any] = {"stamp": stamp, "scenes": [], "errors": []}
+def _write(out: BinaryIO, files: Sequence[Path], stamp: str, on_read: Callable[[int], Any]) -> None:
+    index: dict[str, Any] = {"stamp": stamp, "scenes": [], "errors": [], "companions": {}}
+
+    def depend_on(companions: list[Path]) -> None:
+        index["companions"].update({str(companion): _state(companion) for companion in companions})
+
     for file in files:
         try:
-            scenes, error = [_write_scene(out, scene) for scene in formats.read_file(file)], None
+            scenes, error = [_write_scene(out, scene) for scene in formats.read_file(file, depend_on)], None
         except SceneError as cause:
             scenes, error = [], str(cause)
         index["scenes"].append(scenes)
         index["errors"].append(error)
-        on_read()
+        on_read(file.stat().st_size)
     offset = out.tell()
     out.write(json.dumps(index).encode() + offset.to_bytes(8, "little") + _MAGIC)
 
@@ -150,10 +193,16 @@ def _map(file: BinaryIO) -> mmap.mmap:
     return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
 
 
+def _state(file: Path) -> list[int] | None:
+    """Return what changes when a file does, or None if there is no such file."""
+    if not os.path.exists(file):
+        return None
+    stat = file.stat()
+    return [stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns]  # ctime catches an edit that restores mtime.
+
+
 def _stamp(files: Sequence[Path]) -> str:
-    # ctime catches a changed permission, and an edit that keeps the size and restores mtime.
-    stats = [(str(file), (stat := file.stat()).st_size, stat.st_mtime_ns, stat.st_ctime_ns) for file in files]
-    return _digest([_reader_version(), stats])
+    return _digest([_reader_version(), [(str(file), _state(file)) for file in files]])
 
 
 @functools.cache

@@ -6,19 +6,16 @@ import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
-from tqdm import tqdm
-
 from adv_envs.errors import MissingPathError, SceneError
-from adv_envs.scenes import cache, formats, splits
+from adv_envs.scenes import formats, splits
+from adv_envs.scenes.cache_filling import open_shards
+from adv_envs.scenes.formats.finding import find_files
 from adv_envs.scenes.procedural import synthetic_scenes
 from adv_envs.scenes.scene import Scene
 from adv_envs.scenes.scene_set import SceneEntry, SceneSet
 
 Source = str | os.PathLike[str] | Scene | SceneSet
 Data = Source | Sequence[Source] | None
-
-_FILES_PER_SHARD = 64
-_MAX_SHARDS = 256  # Each holds a file descriptor.
 
 
 def load_scenes(path: Data = None, *, skip_bad: bool = False) -> SceneSet:
@@ -65,14 +62,19 @@ def load_scenes(path: Data = None, *, skip_bad: bool = False) -> SceneSet:
     return SceneSet(entries, errors)
 
 
-def drivable_split(data: Data, split: str, skip_bad: bool) -> SceneSet:
-    """Return the scenes that an environment runs on, or say why it cannot."""
-    everything = load_scenes(data, skip_bad=skip_bad)
+def filled_split(everything: SceneSet, split: str) -> SceneSet:
+    """Return a split, or refuse it if it is empty."""
     scenes = everything.split(split)
     if not len(scenes):
         raise SceneError(
             f"split={split!r} holds none of the {len(everything)} scenes. Use split='all', or more scenes."
         )
+    return scenes
+
+
+def drivable_split(data: Data, split: str, skip_bad: bool) -> SceneSet:
+    """Return the scenes that an environment runs on, or say why it cannot."""
+    scenes = filled_split(load_scenes(data, skip_bad=skip_bad), split)
     bad = [entry for entry in scenes.entries if entry.problem]
     if bad:
         raise SceneError(
@@ -94,7 +96,9 @@ def _read_path(path: Path, seen: set[Path], errors: list[str], name_is_split: bo
     root = Path(os.path.abspath(path.expanduser()))
     if not root.exists():
         raise MissingPathError(f"{path}: no such file or folder. Check the path, or give none for synthetic scenes.")
-    found = formats.find_files(root, errors) if root.is_dir() else [root]
+    if not (root.is_dir() or root.is_file()):
+        raise SceneError(f"{path}: this is a pipe or a device. Save its content to a file.")
+    found = find_files(root, errors) if root.is_dir() else [root]
     if not found and not errors:
         raise SceneError(f"{path}: this folder holds no scene files. Expected {formats.DESCRIPTION}.")
     files = []
@@ -105,13 +109,10 @@ def _read_path(path: Path, seen: set[Path], errors: list[str], name_is_split: bo
 
     base = root.parent if name_is_split else root
     entries = []
-    size = max(_FILES_PER_SHARD, -(-len(files) // _MAX_SHARDS))
-    with tqdm(total=len(files), desc="Reading scenes", unit="file", delay=1.0, leave=False, disable=None) as bar:
-        for start in range(0, len(files), size):
-            shard = cache.open_shard(files[start : start + size], bar.update)
-            errors += filter(None, shard.errors)
-            for number, file in enumerate(shard.files):
-                entries += shard.entries(number, _split_folder(file.parent, base))
+    for shard in open_shards(files):
+        errors += filter(None, shard.errors)
+        for number, file in enumerate(shard.files):
+            entries += shard.entries(number, _split_folder(file.parent, base))
     return entries
 
 

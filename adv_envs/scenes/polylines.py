@@ -2,9 +2,10 @@
 
 import dataclasses
 from collections.abc import Iterable, Iterator
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
+import shapely
 from numpy.typing import ArrayLike
 
 from adv_envs.arrays import FloatArray, IntArray
@@ -79,3 +80,9 @@ def directions(points: FloatArray) -> FloatArray:
 def unit_vectors(headings: ArrayLike) -> FloatArray:
     """Return (cos, sin) of each heading, shape (..., 2)."""
     return np.stack([np.cos(headings), np.sin(headings)], axis=-1)
+
+
+def outline(surface: Any) -> list[FloatArray]:
+    """Return the rings of a shapely surface, each with the surface on its left, as road edges have the road."""
+    parts = [shapely.geometry.polygon.orient(part) for part in shapely.get_parts(surface) if part.area > 0]
+    return [shapely.get_coordinates(ring) for part in parts for ring in (part.exterior, *part.interiors)]

@@ -103,7 +103,15 @@ class Scene:
         self._conform("speed_limits", np.float32, (len(self.lanes),), default=0)
         self._conform("lane_successors", np.int32, (len(self.lane_successors), 2), default=0)
         self._conform("lane_neighbors", np.int32, (len(self.lane_neighbors), 3), default=0)
+        self._sort_rows("lane_successors")
+        self._sort_rows("lane_neighbors")
         self._conform_states()
+        if self.lights.states.shape != (len(self.lights.lane_ids), self.n_steps):
+            if self.lights.lane_ids:
+                raise self._error(f"lights.states has shape {self.lights.states.shape}, not (lights, steps)")
+            self._set("lights", Lights(states=np.zeros((0, self.n_steps), np.int8)))
+        if not np.isin(self.kinds, list(TrackKind)).all():
+            raise self._error("kinds must hold values of TrackKind")
         self._check_indices("ego", [self.ego], self.n_tracks)
         self._check_indices("objects_of_interest", self.objects_of_interest, self.n_tracks)
         self._check_indices("lane_successors", self.lane_successors, len(self.lanes))
@@ -148,6 +156,13 @@ class Scene:
             raise self._error(f"{name} has shape {values.shape}, not {shape}")
         self._set(name, values)
 
+    def _sort_rows(self, name: str) -> None:
+        """Put links in one order, so that equal maps compare equal."""
+        rows = getattr(self, name)
+        order = np.lexsort(rows.T[::-1])
+        if (np.diff(order) != 1).any():
+            self._set(name, rows[order])
+
     def _check_indices(self, name: str, indices: Any, count: int) -> None:
         indices = np.asarray(indices)
         if indices.size and not (indices.dtype.kind in "iu" and indices.min() >= 0 and indices.max() < count):
@@ -161,6 +176,12 @@ class Scene:
 
     def __repr__(self) -> str:
         return f"Scene({self.id!r}, {self.dataset}, {self.n_tracks} tracks, {self.n_steps} steps)"
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Scene) and _equal(self, other)
+
+    def __hash__(self) -> int:
+        return hash(self.id)
 
     @property
     def n_tracks(self) -> int:
@@ -191,3 +212,9 @@ class Scene:
         """Return a digest of the ego's path, which finds a scene that was copied under another name."""
         path = self.positions[self.ego].round(2) + 0.0  # Adding 0 turns -0 into 0.
         return hashlib.sha256(path.tobytes() + self.valid.sum(axis=0).tobytes()).hexdigest()[:20]
+
+
+def _equal(a: Any, b: Any) -> bool:
+    if dataclasses.is_dataclass(a):
+        return all(_equal(getattr(a, field.name), getattr(b, field.name)) for field in dataclasses.fields(a))
+    return np.array_equal(a, b) if isinstance(a, np.ndarray) else bool(a == b)

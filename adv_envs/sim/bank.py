@@ -29,7 +29,7 @@ _shared: "weakref.WeakValueDictionary[tuple[str, bool], SceneBank]" = weakref.We
 
 
 class SceneBank:
-    """The packed form of a scene set. Get one from `shared_bank`.
+    """The packed form of a scene set. `shared_bank` gives one that other environments use too.
 
     Attributes:
         scenes: The set.
@@ -38,7 +38,8 @@ class SceneBank:
         packed: The same, as kernels take them. Loading a scene replaces it.
         max_tracks: The most tracks that a loaded scene has.
         max_steps: The most steps that a loaded scene has.
-        derived: What others computed from these scenes and want to share, such as an adversary's candidates.
+        derived: What others computed from these scenes and want to share, such as an adversary's candidates. Each
+            has a `store`, which is pruned along with the bank's.
         lock: Held while the bank or anything derived from it is filled.
     """
 
@@ -57,12 +58,12 @@ class SceneBank:
         self.store = SceneStore(len(scenes), tables, [("n_steps", "i4")])
         self.packed = Packed(self.store.index, **self.store.tables)
         self.max_tracks = self.max_steps = 1
-        self.derived: dict[Any, Any] = {}
+        self.derived: list[Any] = []
         self.lock = threading.RLock()
         self._latest: tuple[int, Scene] | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return shared_bank, (self.scenes, self.keep_static, np.flatnonzero(self.store.index["loaded"]))
+        return _rebuilt, (self.scenes, self.keep_static, np.flatnonzero(self.store.index["loaded"]))
 
     def scene(self, index: int) -> Scene:
         """Return a scene of the set. The latest is kept, since packing, attacking and drawing ask in turn."""
@@ -84,18 +85,27 @@ class SceneBank:
                 self.store.add(index, **values)
                 self.packed = Packed(self.store.index, **self.store.tables)
 
+    def keep(self, scenes: IntArray) -> None:
+        """Drop all other scenes. Only for a bank that is not shared."""
+        for owner in (self, *self.derived):
+            owner.store.keep(scenes)
+
     def log(self, scene: int) -> Records:
         """Return a packed scene's POSEs, shape (n_steps, n_tracks). Its columns are the rows of its `tracks`."""
         return self.store.rows("log", scene).reshape(self.store.index[scene]["n_steps"], -1)
 
 
-def shared_bank(scenes: SceneSet, keep_static: bool = False, preload: IntArray | None = None) -> SceneBank:
+def shared_bank(scenes: SceneSet, keep_static: bool = False) -> SceneBank:
     """Return the one bank that all environments of this process use for these scenes."""
     bank = _shared.get((scenes.key, keep_static))
     if bank is None:
         bank = _shared[scenes.key, keep_static] = SceneBank(scenes, keep_static)
-    if preload is not None:
-        bank.load(preload)
+    return bank
+
+
+def _rebuilt(scenes: SceneSet, keep_static: bool, loaded: IntArray) -> SceneBank:
+    bank = SceneBank(scenes, keep_static)
+    bank.load(loaded)
     return bank
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from adv_envs.arrays import FloatArray, IntArray, Records, grown
+from adv_envs.arrays import FloatArray, IntArray, Record, Records, grown
 from adv_envs.errors import InputError
 from adv_envs.scenes import Scene
 from adv_envs.sim import sensors
@@ -57,10 +57,14 @@ class Engine:
         """Return the scene that a world plays."""
         return self.bank.scene(self.worlds.state["scene"][world])
 
-    def ego_track(self, world: int) -> int:
-        """Return the index of the track whose seat the ego has taken."""
+    def ego_record(self, world: int) -> Record:
+        """Return the TRACK whose seat the ego has taken."""
         state, store = self.worlds.state[world], self.bank.store
-        return int(store.rows("tracks", state["scene"])["track"][store.rows("seats", state["scene"])[state["seat"]]])
+        return store.rows("tracks", state["scene"])[store.rows("seats", state["scene"])[state["seat"]]]
+
+    def ego_track(self, world: int) -> int:
+        """Return that track's index in the scene."""
+        return int(self.ego_record(world)["track"])
 
     def actors(self, world: int) -> Records:
         """Return a copy of the ACTORs that are in a world now, the ego first."""
@@ -69,9 +73,8 @@ class Engine:
 
     def route(self, world: int) -> Records:
         """Return the ROUTE_POINTs of the ego's route."""
-        state, store = self.worlds.state[world], self.bank.store
-        track = store.rows("tracks", state["scene"])[store.rows("seats", state["scene"])[state["seat"]]]
-        return store.rows("routes", state["scene"])[track["route"] :][: track["n_route"]]
+        track = self.ego_record(world)
+        return self.bank.store.rows("routes", self.worlds.state["scene"][world])[track["route"] :][: track["n_route"]]
 
     def script_opponent(
         self, world: int, track: int, first_step: int, positions: ArrayLike, headings: ArrayLike

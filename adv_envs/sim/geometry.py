@@ -37,7 +37,7 @@ def to_frame(pose: Record, x: float, y: float) -> tuple[float, float]:
 
 @kernel
 def turned(cos: float, sin: float, angle: float) -> tuple[float, float]:
-    """Turn a unit vector by a small angle. The series is exact to float32 up to 0.15 rad, and much faster than `sin`."""
+    """Turn a unit vector by a small angle. The series is exact to float32 up to 0.15 rad, and faster than `sin`."""
     squared = angle * angle
     by_cos, by_sin = 1 - squared * (1 / 2 - squared * (1 / 24)), angle * (1 - squared * (1 / 6 - squared * (1 / 120)))
     return cos * by_cos - sin * by_sin, sin * by_cos + cos * by_sin

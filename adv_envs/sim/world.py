@@ -21,7 +21,7 @@ from adv_envs.sim.state import (
     copy_pose,
 )
 
-AGENT, REPLAY, IDM = range(3)  # Who drives the ego.
+AGENT, REPLAY, IDM, EXTERNAL = range(4)  # Who drives the ego. EXTERNAL has moved it before the step.
 _KEEP_CLEAR_LENGTHWISE, _KEEP_CLEAR_SIDEWAYS = 8.0, 2.0  # m around the ego where nobody appears
 _REACT_BEHIND, _REACT_SIDEWAYS = 1.0, 15.0  # m
 
@@ -89,7 +89,7 @@ def step_world(
         logged = packed.log[scene.log + min(world.step, scene.n_steps - 1) * scene.n_tracks + row]
         _replay_ego(logged, world.step < scene.n_steps, ego)
         ego.cursor = cursor_at_step(route, world.step)
-    else:
+    elif driver != EXTERNAL:
         steer *= world.side
         if driver == IDM:
             steer, throttle = idm.idm_action(route, actors, EGO, packed.tracks[scene.tracks + row].top_speed)

@@ -39,7 +39,9 @@ class WaymoConfig:
         extra_steps: Steps after the log's end until the episode is truncated.
         max_episode_steps: A further limit on the steps of an episode.
         autopilot: "replay" or "idm" to have the ego follow its log or IDM, whatever the action.
-        backend: The simulator.
+        pool_size: The most scenes to draw from at a time, which bounds the memory. A larger set rotates through.
+        pool_episodes: Episodes after which the pool's oldest scene gives way to the next.
+        backend: "native", or "metadrive" for MetaDrive's physics and sensors.
         shield: None; no shield fits this task yet.
         n_threads: Threads that share the worlds. By default one for every 256 worlds, up to the number of cores.
     """
@@ -64,6 +66,8 @@ class WaymoConfig:
     extra_steps: int = 30
     max_episode_steps: int | None = None
     autopilot: str | None = None
+    pool_size: int = 4096
+    pool_episodes: int = 32
     backend: str = "native"
     shield: None = None
     n_threads: int | None = None
@@ -84,11 +88,13 @@ class WaymoConfig:
         for name, most in (("memory_size", 1000), ("max_episode_steps", 10**9), ("n_threads", 1024)):
             if getattr(self, name) is not None:
                 check_number(name, getattr(self, name), 1, most, integer=True)
+        for name in ("pool_size", "pool_episodes"):
+            check_number(name, getattr(self, name), 1, integer=True)
         check_number("extra_steps", self.extra_steps, 0, 10**9, integer=True)
         check_choice("traffic", self.traffic, ("replay", "reactive"))
         check_choice("layout", self.layout, LAYOUTS)
         check_choice("autopilot", self.autopilot, AUTOPILOTS)
-        check_choice("backend", self.backend, ("native",))
+        check_choice("backend", self.backend, ("native", "metadrive"))
         check_choice("shield", self.shield, (None,))
         if not isinstance(self.adversary_kwargs, Mapping | None):
             raise InputError(f"adversary_kwargs must be a dict, got {self.adversary_kwargs!r}.")

@@ -6,7 +6,13 @@ from gymnasium.vector import AutoresetMode
 
 from adv_envs.batch import TaskEnv, TaskVectorEnv
 from adv_envs.waymo.config import WaymoConfig
+from adv_envs.waymo.metadrive.task import MetaDriveTask
 from adv_envs.waymo.task import WaymoTask
+
+
+def _make_task(n_worlds: int, keywords: dict[str, Any]) -> WaymoTask:
+    config = WaymoConfig.from_keywords(keywords)
+    return (MetaDriveTask if config.backend == "metadrive" else WaymoTask)(n_worlds, config)
 
 
 class AdvWaymoEnv(TaskEnv):
@@ -30,7 +36,7 @@ class AdvWaymoEnv(TaskEnv):
     task: WaymoTask
 
     def __init__(self, render_mode: str | None = None, **kwargs: Any) -> None:
-        super().__init__(WaymoTask(1, WaymoConfig.from_keywords(kwargs)), render_mode)
+        super().__init__(_make_task(1, kwargs), render_mode)
 
     def set_adversary_prob(self, probability: float) -> None:
         """Set the chance that an episode is attacked. SB3's `env_method` reaches it through any wrapper."""
@@ -49,4 +55,4 @@ class AdvWaymoVectorEnv(TaskVectorEnv):
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
         **kwargs: Any,
     ) -> None:
-        super().__init__(WaymoTask(num_envs, WaymoConfig.from_keywords(kwargs)), render_mode, autoreset_mode)
+        super().__init__(_make_task(num_envs, kwargs), render_mode, autoreset_mode)

@@ -13,32 +13,53 @@ REQUEST = np.dtype([("scene", "i8"), ("mirror", "i8"), ("attack", "i8")])
 
 
 class SceneSampler:
-    """Draws scenes, those that cost the ego more a little more often.
+    """Draws scenes from a pool, those that cost the ego more a little more often.
+
+    A set larger than the pool is shuffled once, and the pool is a window that slides along it.
 
     Args:
         n_scenes: The size of the set.
         guidance: A scene's weight is 1 + guidance x the mean cost of its last ten episodes.
+        pool_size: The most scenes in the pool.
+        pool_episodes: Episodes after which the window moves on by one scene.
+
+    Attributes:
+        rotates: Whether the set is larger than the pool.
     """
 
-    def __init__(self, n_scenes: int, guidance: float) -> None:
-        self.guidance = float(guidance)
+    def __init__(self, n_scenes: int, guidance: float, pool_size: int, pool_episodes: int) -> None:
+        self.guidance, self.rotates = float(guidance), n_scenes > pool_size
+        self._pool_size, self._pool_episodes = min(pool_size, n_scenes), pool_episodes
+        self._order = np.random.default_rng(0).permutation(n_scenes) if self.rotates else np.arange(n_scenes)
+        self._first, self._episodes = 0, 0
         self._costs = np.zeros((n_scenes if guidance else 0, _WINDOW), np.float32)
         self._counts = np.zeros(len(self._costs), np.int64)
         self._highest = np.zeros(1)  # No mean cost is higher.
 
-    def clear(self) -> None:
-        """Forget all costs."""
-        self._costs[:], self._counts[:], self._highest[:] = 0, 0, 0
+    def restart(self, seed: int) -> None:
+        """Forget all costs, and put the pool where the seed says, so that a resumed run meets other scenes."""
+        self._costs[:], self._counts[:], self._highest[:], self._episodes = 0, 0, 0, 0
+        if self.rotates:
+            self._first = int(np.random.default_rng(seed).integers(len(self._order)))
 
     def record(self, scenes: IntArray, costs: FloatArray) -> None:
-        """Keep the summed costs of finished episodes, in the order given."""
-        _record(scenes, costs, self._costs, self._counts, self._highest)
+        """Count finished episodes and keep their summed costs, in the order given."""
+        self._episodes += len(scenes)
+        if self.guidance:
+            _record(scenes, costs, self._costs, self._counts, self._highest)
+
+    def pool(self) -> IntArray:
+        """Return the scenes that can be drawn now."""
+        if not self.rotates:
+            return self._order
+        first = self._first + self._episodes // self._pool_episodes
+        return self._order.take(np.arange(first, first + self._pool_size), mode="wrap")
 
     def draw(self, engine: Engine, worlds: IntArray, requests: Records) -> IntArray:
         """Return a scene for each of the worlds."""
         scenes = np.empty(len(worlds), np.int64)
         weights = (self.guidance, self._costs, self._counts, self._highest[0])
-        _draw_scenes(engine.worlds.state, worlds, requests, len(engine.bank.scenes), *weights, scenes)
+        _draw_scenes(engine.worlds.state, worlds, requests, self.pool(), *weights, scenes)
         return scenes
 
 
@@ -55,7 +76,7 @@ def _draw_scenes(
     state: Records,
     worlds: IntArray,
     requests: Records,
-    n_scenes: int,
+    pool: IntArray,
     guidance: float,
     costs: FloatArray,
     counts: IntArray,
@@ -65,7 +86,7 @@ def _draw_scenes(
     for i in range(len(worlds)):
         world, scene = state[worlds[i]], requests[i].scene
         while scene == DRAW:  # Rejection sampling needs no sum over all scenes.
-            scene = int(uniform(world) * n_scenes)
+            scene = pool[int(uniform(world) * len(pool))]
             if guidance > 0:
                 total = 0.0
                 for cost in costs[scene]:

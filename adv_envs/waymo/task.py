@@ -17,15 +17,16 @@ from adv_envs.arrays import BoolArray, FloatArray, IntArray, Records
 from adv_envs.batch import BatchedTask, Columns, Options
 from adv_envs.errors import InputError
 from adv_envs.scenes.loading import drivable_split
-from adv_envs.sim.bank import shared_bank
+from adv_envs.sim.bank import SceneBank, shared_bank
 from adv_envs.sim.engine import Engine
 from adv_envs.sim.sensors import LAYOUTS, OBSERVATION_SIZE
 from adv_envs.sim.state import EGO, OPPONENT
 from adv_envs.waymo import rules, sampling
 from adv_envs.waymo.config import AUTOPILOTS, WaymoConfig
 
+_POOL_SLACK = 1.25  # Scenes that have left the pool are dropped in batches.
 NO_OPPONENT = "no possible opponent"
-# By 2 x (an attack was drawn) + (there is an adversary).
+# By 2 x (an attack was drawn) + (there is an adversary) + (it attacks).
 _WHY_UNATTACKED = np.array(["no adversary", "not drawn", "no adversary", NO_OPPONENT, ""], object)
 
 
@@ -59,10 +60,11 @@ class WaymoTask(BatchedTask):
         self.adversary = make_adversary(config.adversary, config.adversary_kwargs)
         self.adversary_prob = config.adversary_prob
         self.scenes = drivable_split(config.data, config.split, config.skip_bad)
-        self.engine = Engine(shared_bank(self.scenes, config.keep_static), n_worlds, config.n_threads)
+        self._sampler = sampling.SceneSampler(len(self.scenes), config.guidance, config.pool_size, config.pool_episodes)
+        bank = (SceneBank if self._sampler.rotates else shared_bank)(self.scenes, config.keep_static)
+        self.engine = Engine(bank, n_worlds, config.n_threads)
         memory_size = config.memory_size or (self.adversary.memory_size if self.adversary else 1)
         self.memory = RolloutMemory(self.engine.bank, memory_size, all_seats=config.other_ego_prob > 0)
-        self._sampler = sampling.SceneSampler(len(self.scenes), config.guidance)
         self._episodes = np.zeros(n_worlds, rules.EPISODE)
         self._any_started = False
         self._scene_ids = np.array(self.scenes.ids, object)
@@ -80,8 +82,8 @@ class WaymoTask(BatchedTask):
         self.adversary_prob = probability
 
     def preload(self) -> None:
-        """Pack all scenes and prepare their attacks now, rather than when each is first drawn."""
-        indices = np.arange(len(self.scenes))[:, None]
+        """Pack the pool's scenes and prepare their attacks now, rather than when each is first drawn."""
+        indices = self._sampler.pool()[:, None]
         for scene in tqdm(indices, desc="Preparing scenes", unit="scene", delay=1.0, leave=False, disable=None):
             self._load(scene)
             if self.adversary:
@@ -95,7 +97,7 @@ class WaymoTask(BatchedTask):
             self.engine.seed(world, seed)
         if given:
             self.memory.store.clear()
-            self._sampler.clear()
+            self._sampler.restart(given[0][1])
 
     def reset(self, worlds: IntArray, options: Sequence[Options] | None = None) -> FloatArray:
         """Start episodes. The options `scene` (index or id), `attack` and `mirror` replace the random draws."""
@@ -225,10 +227,15 @@ class WaymoTask(BatchedTask):
         if self.adversary and not self.config.open_loop:
             self.memory.load(scenes)  # A seed for another world may have cleared it in mid-episode.
             self.memory.record(self.engine, ended)
-        if self._sampler.guidance:
-            self._sampler.record(scenes, self._episodes["cost"][ended])
+        self._sampler.record(scenes, self._episodes["cost"][ended])
 
     def _load(self, scenes: IntArray) -> None:
+        bank = self.engine.bank
+        if self._sampler.rotates and bank.store.count > _POOL_SLACK * self.config.pool_size + self.n_worlds:
+            playing = self.engine.worlds.state["scene"][self._episodes["started"]]
+            needed = np.concatenate([self._sampler.pool(), playing, scenes])
+            bank.keep(needed)
+            self.memory.store.keep(needed)
         self.engine.load(scenes)
         if self.adversary:
             self.memory.load(scenes)

@@ -1,81 +1,66 @@
-"""The readers: the only code that knows a file format."""
+"""The readers and writers: the only code that knows a file format."""
 
-import os
-import re
-from collections.abc import Iterator
+import dataclasses
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from adv_envs.errors import SceneError
-from adv_envs.scenes.formats import scenarionet, scenarionet_index
+from adv_envs.scenes.formats import argoverse, csv_scenes, gpudrive, json_files, scenarionet, tfrecord, waymo
 from adv_envs.scenes.scene import Scene
 
-DESCRIPTION = "ScenarioNet pickles (sd_*.pkl or 0.pkl, 1.pkl, ...)"
-_SUFFIXES = (".pkl", ".pickle")
+DESCRIPTION = "ScenarioNet pickles, Waymo TFRecords, GPUDrive JSON, Argoverse 2 Parquet, or a CSV of tracks"
+_HEAD = 1 << 14  # bytes
 
 
-def read_file(path: Path) -> Iterator[Scene]:
-    """Yield the scenes in a file, or raise a `SceneError` that names it."""
+@dataclasses.dataclass(frozen=True)
+class Format:
+    """A reader.
+
+    Attributes:
+        recognises: Tells the format from a file's first bytes.
+        read: Yields a file's scenes, or raises `SceneError`.
+        suffix: Part of the usual names of such files. One that is not recognised still goes to this reader, which
+            can say best what is wrong with it.
+        companions: Returns the other files that a file's scenes depend on, or would if they existed.
+    """
+
+    recognises: Callable[[bytes], bool]
+    read: Callable[[Path], Iterator[Scene]]
+    suffix: str = ""
+    companions: Callable[[Path], list[Path]] = lambda path: []
+
+
+FORMATS = (
+    Format(tfrecord.recognises, waymo.read, ".tfrecord"),  # First: it may start with any byte.
+    Format(scenarionet.recognises, scenarionet.read),
+    Format(argoverse.recognises, argoverse.read, companions=argoverse.companions),
+    Format(json_files.recognises, gpudrive.read),
+    Format(csv_scenes.recognises, csv_scenes.read, ".csv", csv_scenes.companions),
+)
+
+
+def detect(path: Path) -> Format | None:
+    """Return a file's format, told from its content."""
+    with path.open("rb") as file:
+        head = file.read(_HEAD)
+    return next((known for known in FORMATS if head and known.recognises(head)), None)
+
+
+def read_file(path: Path, depend_on: Callable[[list[Path]], None] = lambda paths: None) -> Iterator[Scene]:
+    """Yield the scenes in a file, or raise a `SceneError` that names it. `depend_on` is told of its companions."""
     try:
-        with path.open("rb") as file:
-            head = file.read(16)
-        if not head:
+        if not path.stat().st_size:
             raise SceneError("the file is empty. Copy or download it again.")
-        if not scenarionet.recognises(head):
-            raise SceneError(f"this is not a scene file. Expected {DESCRIPTION}.")
-        yield scenarionet.read(path)
+        suffix = path.suffix.lower()
+        found = detect(path) or next(
+            (known for known in FORMATS if known.suffix and suffix.startswith(known.suffix)), None
+        )
+        if found is None:
+            raise SceneError(f"this is not a scene file, or it is compressed or damaged. Expected {DESCRIPTION}.")
+        depend_on(found.companions(path))
+        yield from found.read(path)
     except SceneError as error:
         raise SceneError(f"{path}: {error}") from error
     except OSError as error:
-        raise SceneError(f"{path}: cannot be read ({error.strerror}). Check the file and its permissions.") from error
-
-
-def find_files(root: Path, errors: list[str]) -> list[Path]:
-    """Return the scene files below a folder, each once: in a summary's order, or else in natural order.
-
-    Args:
-        root: The folder.
-        errors: Receives a message for each unreadable folder, bad index file and missing file.
-    """
-    files: dict[Path, None] = {}
-    visited: set[str] = set()
-
-    def unreadable(error: OSError) -> None:
-        errors.append(f"{error.filename}: cannot be listed ({error.strerror}). Check its permissions.")
-
-    for folder, subfolders, names in os.walk(root, onerror=unreadable, followlinks=True):
-        if (real := os.path.realpath(folder)) in visited:
-            subfolders.clear()
-            continue
-        visited.add(real)
-        subfolders[:] = sorted(filter(_is_visible, subfolders), key=_natural_key)
-        listed = None
-        try:
-            listed = scenarionet_index.listed_files(Path(folder))
-        except SceneError as error:
-            errors.append(str(error))
-        if listed is None:
-            names = sorted(filter(_is_scene_name, names), key=_natural_key)
-            listed = [Path(folder, name) for name in names]
-        else:
-            subfolders.clear()  # A summary may choose a subset on purpose.
-        files.update(dict.fromkeys(listed))
-
-    present = [file for file in files if file.is_file()]
-    errors += [
-        f"{file}: a summary file or a link points here, but there is no such file. Restore it."
-        for file in sorted(files.keys() - present)
-    ]
-    return present
-
-
-def _is_visible(name: str) -> bool:
-    return not name.startswith(".") and name != "__MACOSX"
-
-
-def _is_scene_name(name: str) -> bool:
-    return _is_visible(name) and name.lower().endswith(_SUFFIXES) and name not in scenarionet_index.FILE_NAMES
-
-
-def _natural_key(name: str) -> tuple[list[int | str], str]:
-    parts = re.split(r"([0-9]+)", name.lower())
-    return [int(part) if index % 2 else part for index, part in enumerate(parts)], name
+        other = f"{error.filename} " if error.filename not in (None, str(path)) else ""
+        raise SceneError(f"{path}: {other}cannot be read ({error.strerror}). Check it and its permissions.") from error

@@ -1,4 +1,4 @@
-"""Users' ids, made fit for file names and keys."""
+"""Users' ids, made fit for file names, keys and sorting."""
 
 import re
 from collections.abc import Iterable
@@ -19,3 +19,9 @@ def unique_names(names: Iterable[str]) -> list[str]:
             name = f"{name}_{len(taken)}"
         taken[name] = None
     return list(taken)
+
+
+def natural_key(name: str) -> tuple[list[int | str], str]:
+    """Return a key that sorts "2" before "10"."""
+    parts = re.split(r"([0-9]{1,100})", name.lower())
+    return [int(part) if index % 2 else part for index, part in enumerate(parts)], name

@@ -4,6 +4,8 @@ Even NumPy's own constructors are kept from the file, since an object dtype over
 """
 
 import collections
+import dataclasses
+import functools
 import pickle
 import re
 from pathlib import Path
@@ -12,8 +14,17 @@ from typing import Any
 import numpy as np
 
 from adv_envs.errors import SceneError
+from adv_envs.scenes.formats.building import check_file_size
 
 MAX_BYTES = 1 << 30
+
+
+@dataclasses.dataclass(frozen=True)
+class Tagged:
+    """Stands in for a member of one of the enums that the oldest scenes name."""
+
+    tag: str
+    value: int
 
 
 class _Dtype:
@@ -26,6 +37,10 @@ class _Dtype:
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
         self.dtype = self.dtype.newbyteorder(state[1])
+
+
+class _Description(dict[str, Any]):
+    """Stands in for MetaDrive's `ScenarioDescription`."""
 
 
 class _Array(np.ndarray):
@@ -56,13 +71,14 @@ def _scalar(dtype: Any, data: bytes) -> Any:
     return np.frombuffer(data, _checked(dtype), 1)[0].item()
 
 
+_ENUMS = ("AgentType", "RoadLineType", "RoadEdgeType")
 _GLOBALS: dict[tuple[str, str], Any] = {
     ("numpy", "ndarray"): "ndarray",  # Only ever an argument of `_reconstruct`; a string cannot be called.
     ("numpy", "dtype"): _Dtype,
     ("collections", "defaultdict"): collections.defaultdict,
     ("builtins", "int"): int,
     ("builtins", "set"): set,
-    ("metadrive.scenario.scenario_description", "ScenarioDescription"): dict,
+    ("metadrive.scenario.scenario_description", "ScenarioDescription"): _Description,
 }
 for _core in ("numpy.core", "numpy._core"):
     _GLOBALS[f"{_core}.multiarray", "_reconstruct"] = _reconstruct
@@ -72,6 +88,8 @@ for _core in ("numpy.core", "numpy._core"):
 
 class _Unpickler(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> Any:
+        if module == "__main__" and name in _ENUMS:
+            return functools.partial(Tagged, name)  # A new one each time, since a pickle can alter what it is given.
         if (module, name) not in _GLOBALS:
             raise SceneError(
                 f"the pickle names the forbidden global {f'{module}.{name}'!r}, which could run code, so it was not "
@@ -82,8 +100,7 @@ class _Unpickler(pickle.Unpickler):
 
 def load(path: Path) -> Any:
     """Return the content of a pickle, or raise `SceneError`."""
-    if path.stat().st_size > MAX_BYTES:
-        raise SceneError(f"the pickle is larger than the limit of {MAX_BYTES >> 20} MiB. Store one scene a file.")
+    check_file_size(path, MAX_BYTES, "Store one scene a file.")
     with path.open("rb") as file:
         try:
             return _Unpickler(file).load()

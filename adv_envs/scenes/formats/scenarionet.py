@@ -1,5 +1,7 @@
-"""The reader of ScenarioNet pickles, in the layout of MetaDrive 0.3 and later."""
+"""The reader of ScenarioNet pickles, from any source. `scenarionet_legacy` brings older layouts up to this one."""
 
+import dataclasses
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -7,28 +9,38 @@ import numpy as np
 
 from adv_envs.arrays import FloatArray
 from adv_envs.errors import SceneError
-from adv_envs.scenes.formats import safe_pickle
+from adv_envs.scenes.formats import safe_pickle, scenarionet_legacy
+from adv_envs.scenes.formats.building import (
+    MPH,
+    MapBuilder,
+    MapKind,
+    as_name,
+    check_counts,
+    expecting,
+    gather_lights,
+    typical_sizes,
+)
 from adv_envs.scenes.kinds import AreaKind, EdgeKind, LaneKind, LightState, LineKind, TrackKind
-from adv_envs.scenes.polylines import Polylines
-from adv_envs.scenes.scene import DT, MAX_STEPS, MAX_TRACKS, Lights, Scene
+from adv_envs.scenes.scene import DT, Scene
 
-# ScenarioNet's type name -> the field of `Scene` and the kind.
-FEATURE_TYPES: dict[str, tuple[str, int]] = {
-    **{f"LANE_{kind.name}": ("lanes", kind) for kind in LaneKind},
-    **{f"ROAD_EDGE_{kind.name}": ("road_edges", kind) for kind in EdgeKind},
-    **{f"ROAD_LINE_{kind.name}": ("road_lines", kind) for kind in LineKind},
-    **{kind.name: ("areas", kind) for kind in AreaKind},
-    "ROAD_EDGE_SIDEWALK": ("areas", AreaKind.SIDEWALK),
-    "UNKNOWN_LINE": ("road_lines", LineKind.UNKNOWN),
+FEATURE_TYPES: dict[str, MapKind] = {
+    **{f"LANE_{kind.name}": kind for kind in LaneKind},
+    **{f"ROAD_EDGE_{kind.name}": kind for kind in EdgeKind},
+    "UNKNOWN_LINE": LineKind.UNKNOWN,
+    **{f"ROAD_LINE_{kind.name}": kind for kind in LineKind},
+    "ROAD_EDGE_SIDEWALK": AreaKind.SIDEWALK,
+    **{kind.name: kind for kind in AreaKind},
+    "CROSS_WALK": AreaKind.CROSSWALK,
 }
 _LIGHT_STATES = {
     **{f"LANE_STATE_{state.name}": state for state in LightState},
+    **{int(state): state for state in LightState},
     "TRAFFIC_LIGHT_RED": LightState.STOP,
     "TRAFFIC_LIGHT_YELLOW": LightState.CAUTION,
     "TRAFFIC_LIGHT_GREEN": LightState.GO,
 }
 OWN_METADATA = "adv_drive"  # The key in `metadata` for what our exports hold beyond the layout.
-_MPH = 0.44704  # m/s
+OWN_VERSION = 1
 
 
 def recognises(head: bytes) -> bool:
@@ -36,53 +48,68 @@ def recognises(head: bytes) -> bool:
     return head[:1] == b"\x80"
 
 
-def read(path: Path) -> Scene:
-    """Return the scene in a file, or raise `SceneError`."""
+def read(path: Path) -> Iterator[Scene]:
+    """Yield the scene in a file."""
     raw = safe_pickle.load(path)
     if not isinstance(raw, dict) or "tracks" not in raw:
         raise SceneError("this pickle is not a ScenarioNet scene, which is a dict with 'tracks'. Move it elsewhere.")
-    try:
-        return _scene(raw, path.stem)
-    except SceneError:
-        raise
-    except (LookupError, TypeError, ValueError, AttributeError, OverflowError) as error:
-        cause = f"the key {error} is missing" if isinstance(error, KeyError) else str(error)
-        raise SceneError(
-            f"the scene is not in the current ScenarioNet layout ({cause}). Convert it with a recent ScenarioNet."
-        ) from error
+    with expecting("ScenarioNet scene"):
+        scene = _scene(scenarionet_legacy.upgraded(raw), path.stem)
+    yield scene
 
 
 def _scene(raw: dict[str, Any], file_stem: str) -> Scene:
-    metadata = raw["metadata"]
-    dataset = _name(metadata.get("dataset", "unknown"))
-    # nuScenes stores headings in the lanes' third column, and its tracks' z is unreliable.
-    is_nuscenes = dataset == "nuscenes"
-    track_ids = tuple(map(_name, raw["tracks"]))
-    ego_id = _name(metadata["sdc_id"])
+    metadata, n_steps = raw["metadata"], int(raw["length"])
+    own = metadata.get(OWN_METADATA)
+    dataset = as_name(metadata.get("dataset", "unknown"))
+    # The nuScenes converter stores headings in the lanes' third column, and its tracks' z is unreliable.
+    quirky = dataset == "nuscenes" and own is None
+    track_ids = tuple(map(as_name, raw["tracks"]))
+    ego_id = as_name(metadata["sdc_id"])
     if ego_id not in track_ids:
         raise SceneError(f"its sdc_id {ego_id!r} is not among its tracks. Set it to the ego's key in 'tracks'.")
     ego = track_ids.index(ego_id)
-    tracks = _tracks(raw["tracks"], int(raw["length"]), flat=is_nuscenes)
-    if is_nuscenes:  # Its converter swaps the ego's length and width.
+    tracks = _tracks(raw["tracks"], n_steps, flat=quirky)
+    if quirky:  # It also swaps the ego's length and width.
         tracks["sizes"][ego, :2] = sorted(tracks["sizes"][ego, :2], reverse=True)
-    labels = map(_name, metadata.get("objects_of_interest", ()))
-    return Scene(
-        id=_name(metadata.get("scenario_id") or raw.get("id") or file_stem),
+    name = as_name(metadata.get("scenario_id") or raw.get("id") or file_stem)
+    labels = list(map(as_name, metadata.get("objects_of_interest", ())))
+    scene = Scene(
+        id=name,
         dataset=dataset,
+        recording=name.partition("_")[0] if quirky else name,  # Prediction samples are "scene-0103_<tokens>".
         dt=_time_step(metadata.get("ts", ())),
         ego=ego,
         track_ids=track_ids,
         objects_of_interest=tuple(track_ids.index(label) for label in labels if label in track_ids),
-        lights=_lights(raw.get("dynamic_map_states") or {}, int(raw["length"])),
+        lights=gather_lights(_sightings(raw.get("dynamic_map_states") or {}), n_steps),
         **tracks,
-        **_map(raw.get("map_features") or {}, flat=is_nuscenes),
+        **_map(raw.get("map_features") or {}, quirky).fields(infer_links=own is None),
     )
+    return scene if own is None else _with_own_metadata(scene, own, labels)
 
 
-def _name(value: Any) -> str:
-    if not isinstance(value, str | int):
-        raise TypeError(f"an id is a {type(value).__name__}, not a string or an integer")
-    return str(value)
+def _with_own_metadata(scene: Scene, own: dict[str, Any], labels: list[str]) -> Scene:
+    """Return an exported scene with its recording, its exact step, and its never-valid tracks back in their places."""
+    if own["version"] > OWN_VERSION:
+        raise SceneError("a newer adv-drive exported this scene. Upgrade adv-drive.")
+    unseen = own["unseen_tracks"]
+    check_counts(scene.n_tracks + len(unseen), scene.n_steps)
+    places = np.array([index - before for before, (index, *_) in enumerate(unseen)], int)
+    ids = np.insert(np.array(scene.track_ids, object), places, [as_name(track[1]) for track in unseen]).tolist()
+    states = ("positions", "elevations", "headings", "velocities", "valid")
+    arrays: dict[str, Any] = {name: np.insert(getattr(scene, name), places, 0, axis=0) for name in states}
+    return dataclasses.replace(
+        scene,
+        dt=float(own["dt"]),
+        recording=as_name(own["recording"]),
+        track_ids=tuple(ids),
+        ego=ids.index(scene.track_ids[scene.ego]),
+        objects_of_interest=tuple(ids.index(label) for label in labels),
+        kinds=np.insert(scene.kinds, places, [track[2] for track in unseen]),
+        sizes=np.insert(scene.sizes, places, np.reshape([track[3] for track in unseen], (-1, 3)), axis=0),
+        **arrays,
+    )
 
 
 def _time_step(timestamps: Any) -> float:
@@ -93,11 +120,7 @@ def _time_step(timestamps: Any) -> float:
 
 
 def _tracks(tracks: dict[Any, Any], n_steps: int, flat: bool) -> dict[str, Any]:
-    if len(tracks) > MAX_TRACKS or not 0 < n_steps <= MAX_STEPS:
-        raise SceneError(
-            f"it has {len(tracks)} tracks and {n_steps} steps; the limits are {MAX_TRACKS} and 1 to {MAX_STEPS}. "
-            "Cut it into smaller scenes."
-        )
+    check_counts(len(tracks), n_steps)
 
     def column(key: str, width: int = 1) -> FloatArray:
         """Return one state of all tracks, shape (n_tracks, n_steps, width). A missing z is 0."""
@@ -112,59 +135,39 @@ def _tracks(tracks: dict[Any, Any], n_steps: int, flat: bool) -> dict[str, Any]:
 
     valid = column("valid")[..., 0] > 0
     positions = column("position", 3)
-    sizes = np.concatenate([column(key) for key in ("length", "width", "height")], axis=2)
-    kinds = [TrackKind.__members__.get(track["type"], TrackKind.OTHER) for track in tracks.values()]
     return {
         "valid": valid,
         "positions": positions[..., :2],
         "elevations": np.zeros(valid.shape) if flat else positions[..., 2],
         "headings": column("heading")[..., 0],
         "velocities": column("velocity", 2),
-        # Sizes vary by step; the median ignores the odd bad box.
-        "sizes": np.ma.median(np.ma.array(sizes, mask=np.repeat(~valid[..., None], 3, 2)), axis=1).filled(0.0),
-        "kinds": np.array(kinds),
+        "sizes": typical_sizes(np.concatenate([column(key) for key in ("length", "width", "height")], axis=2), valid),
+        "kinds": [TrackKind.__members__.get(track["type"], TrackKind.OTHER) for track in tracks.values()],
     }
 
 
-def _map(features: dict[Any, Any], flat: bool) -> dict[str, Any]:
-    groups: dict[str, list[Any]] = {"lanes": [], "road_edges": [], "road_lines": [], "areas": []}
-    by_name = {_name(key): feature for key, feature in features.items()}
-    for name, feature in by_name.items():
-        if feature.get("type") not in FEATURE_TYPES:
+def _map(features: dict[Any, Any], quirky: bool) -> MapBuilder:
+    builder = MapBuilder()
+    for name, feature in features.items():
+        kind = FEATURE_TYPES.get(feature.get("type"))
+        if kind is None:
             continue
-        group, kind = FEATURE_TYPES[feature["type"]]
-        if flat and name.startswith("boundary_"):  # nuScenes draws the road's outline as white lines.
-            group, kind = "road_edges", EdgeKind.BOUNDARY
+        if quirky and as_name(name).startswith("boundary_"):  # nuScenes draws the road's outline as white lines.
+            kind = EdgeKind.BOUNDARY
         key = next((key for key in ("polyline", "polygon", "position") if key in feature), "polyline")
         points = np.atleast_2d(np.asarray(feature[key], np.float64))
-        groups[group].append((name, kind, points[:, :2] if flat else points))
-
-    fields: dict[str, Any] = {group: Polylines.of(lines) for group, lines in groups.items()}
-    index = {name: number for number, name in enumerate(fields["lanes"].ids)}
-
-    def linked(lane: dict[str, Any], key: str) -> list[int]:
-        names = (_name(link["feature_id"] if isinstance(link, dict) else link) for link in lane.get(key, ()))
-        return [index[name] for name in names if name in index]  # Links may name lanes outside the map.
-
-    successors, neighbors, limits = set(), set(), []
-    for name, number in index.items():
-        lane = by_name[name]
-        successors |= {(number, other) for other in linked(lane, "exit_lanes")}
-        successors |= {(other, number) for other in linked(lane, "entry_lanes")}
-        neighbors |= {(number, other, 1) for other in linked(lane, "left_neighbor")}
-        neighbors |= {(number, other, -1) for other in linked(lane, "right_neighbor")}
-        limits.append((lane.get("speed_limit_kmh") or 0.0) / 3.6 or (lane.get("speed_limit_mph") or 0.0) * _MPH)
-    return fields | {"lane_successors": sorted(successors), "lane_neighbors": sorted(neighbors), "speed_limits": limits}
+        builder.add(name, kind, points[:, :2] if quirky else points)
+        if isinstance(kind, LaneKind):
+            limit = (feature.get("speed_limit_kmh") or 0.0) / 3.6 or (feature.get("speed_limit_mph") or 0.0) * MPH
+            links = (
+                [link["feature_id"] if isinstance(link, dict) else link for link in feature.get(key, ())]
+                for key in ("entry_lanes", "exit_lanes", "left_neighbor", "right_neighbor")
+            )
+            builder.describe_lane(name, limit, *links)
+    return builder
 
 
-def _lights(lights: dict[Any, Any], n_steps: int) -> Lights:
-    if len(lights) > MAX_TRACKS:
-        raise SceneError(f"it has {len(lights)} traffic lights; the limit is {MAX_TRACKS}. Cut it into smaller scenes.")
-    stop_points = np.zeros((len(lights), 3))
-    states = np.zeros((len(lights), n_steps), np.int8)
-    for row, light in enumerate(lights.values()):
-        point = np.asarray(light["stop_point"], np.float64)
-        stop_points[row, : len(point)] = point
-        shown = [_LIGHT_STATES.get(state, LightState.UNKNOWN) for state in light["state"]["object_state"][:n_steps]]
-        states[row, : len(shown)] = shown
-    return Lights(tuple(_name(light.get("lane", key)) for key, light in lights.items()), stop_points, states)
+def _sightings(lights: dict[Any, Any]) -> Iterator[tuple[Any, int, int, Any]]:
+    for key, light in lights.items():
+        for step, state in enumerate(light["state"]["object_state"]):
+            yield light.get("lane", key), step, _LIGHT_STATES.get(state, LightState.UNKNOWN), light["stop_point"]

@@ -7,15 +7,17 @@ from typing import Any
 
 import numpy as np
 
+from adv_envs.scenes.formats.building import FIELD_OF_KIND
 from adv_envs.scenes.formats.names import file_stem, unique_names
-from adv_envs.scenes.formats.scenarionet import FEATURE_TYPES, OWN_METADATA
+from adv_envs.scenes.formats.scenarionet import FEATURE_TYPES, OWN_METADATA, OWN_VERSION
 from adv_envs.scenes.formats.scenarionet_index import MAPPING, SUMMARY
 from adv_envs.scenes.kinds import AreaKind, LightState, TrackKind
 from adv_envs.scenes.scene import Scene
 
 _PROTOCOL = 4
-_TYPE_NAMES = {place: name for name, place in reversed(FEATURE_TYPES.items())}  # The first name wins.
-_GROUPS = ("lanes", "road_edges", "road_lines", "areas")
+# The first name of each kind wins.
+_TYPE_NAMES = {(FIELD_OF_KIND[type(kind)], int(kind)): name for name, kind in reversed(FEATURE_TYPES.items())}
+_GROUPS = tuple(FIELD_OF_KIND.values())
 
 
 def write(scenes: Iterable[tuple[Scene, str]], folder: Path) -> None:
@@ -50,7 +52,12 @@ def to_description(scene: Scene) -> dict[str, Any]:
             "track_length": scene.n_steps,
             "sdc_id": keys[scene.ego],
             "objects_of_interest": [keys[track] for track in scene.objects_of_interest],
-            OWN_METADATA: {"version": 1, "dt": scene.dt, "recording": scene.recording, "unseen_tracks": unseen},
+            OWN_METADATA: {
+                "version": OWN_VERSION,
+                "dt": scene.dt,
+                "recording": scene.recording,
+                "unseen_tracks": unseen,
+            },
         },
         "tracks": {keys[track]: _track(scene, track, keys[track]) for track in np.flatnonzero(seen)},
         "dynamic_map_states": _lights(scene),

@@ -7,7 +7,7 @@ import shapely
 
 from adv_envs.arrays import FloatArray
 from adv_envs.scenes.kinds import EdgeKind, LaneKind, LineKind
-from adv_envs.scenes.polylines import Polylines, directions, unit_vectors
+from adv_envs.scenes.polylines import Polylines, directions, outline, unit_vectors
 
 SPACING = 2.0  # m between the points of a lane
 _KERB_RADIUS = 1.5  # m
@@ -65,10 +65,6 @@ class Roads:
         # Growing and shrinking again rounds the kerbs and closes slivers between lanes.
         wide = shapely.buffer(lanes, self.lane_width / 2 + self.shoulder + _KERB_RADIUS, quad_segs=3)
         surface = shapely.simplify(shapely.buffer(shapely.union_all(wide), -_KERB_RADIUS, quad_segs=3), 0.02)
-        rings = []
-        for part in shapely.get_parts(surface):
-            part = shapely.geometry.polygon.orient(part)  # The road lies to the left of its edges.
-            rings += [part.exterior, *part.interiors]
         return {
             "lanes": Polylines.of((f"lane{i}", LaneKind.SURFACE_STREET, lane) for i, lane in enumerate(self.lanes)),
             "speed_limits": np.full(len(self.lanes), self.speed_limit),
@@ -76,7 +72,7 @@ class Roads:
             "lane_neighbors": self.neighbors,
             "road_lines": Polylines.of((f"line{i}", kind, line) for i, (kind, line) in enumerate(self.lines)),
             "road_edges": Polylines.of(
-                (f"edge{i}", EdgeKind.BOUNDARY, shapely.get_coordinates(ring)) for i, ring in enumerate(rings)
+                (f"edge{i}", EdgeKind.BOUNDARY, ring) for i, ring in enumerate(outline(surface))
             ),
         }
 

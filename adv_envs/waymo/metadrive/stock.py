@@ -13,17 +13,19 @@ class MissingExtraError(InputError, ImportError):
     """MetaDrive is not installed."""
 
 
-def require_metadrive() -> None:
-    """Import MetaDrive and switch off its asset download, which only 3D pictures need."""
+def require_extra() -> None:
+    """Refuse to go on if MetaDrive is not installed."""
     if importlib.util.find_spec("metadrive") is None:
         hint = "" if sys.version_info < (3, 12) else " MetaDrive 0.4.3 runs only on Python 3.11."
         raise MissingExtraError(
             f'MetaDrive is not installed. In the adv-drive folder, run: pip install ".[metadrive]" '
             f"(the extra adv-drive[metadrive]).{hint}"
         )
-    from metadrive.engine.base_engine import BaseEngine
 
-    BaseEngine.try_pull_asset = staticmethod(lambda: None)
+
+def pin_forces(vehicle: Any) -> None:
+    """Give a vehicle the engine and brakes that the native model was fitted to. Stock draws them for each scene."""
+    vehicle.config.update({"max_engine_force": 800.0, "max_brake_force": 130.0})
 
 
 def stock_config() -> dict[str, Any]:
@@ -48,8 +50,10 @@ def stock_config() -> dict[str, Any]:
 
 def stock_env(folder: str, n_scenes: int, **overrides: Any) -> Any:
     """Return MetaDrive's own `ScenarioEnv` on a ScenarioNet folder. A process can hold only one at a time."""
-    require_metadrive()
+    require_extra()
+    from metadrive.engine.base_engine import BaseEngine
     from metadrive.envs.scenario_env import ScenarioEnv
 
+    BaseEngine.try_pull_asset = staticmethod(lambda: None)  # Only 3D pictures need the download.
     episodes = {"crash_vehicle_done": True, "allowed_more_steps": 30}
     return ScenarioEnv(stock_config() | episodes | {"data_directory": folder, "num_scenarios": n_scenes} | overrides)

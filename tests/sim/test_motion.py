@@ -1,0 +1,99 @@
+import numpy as np
+import pytest
+import shapely
+from hypothesis import given
+from hypothesis import strategies as st
+
+from adv_envs.sim.idm import idm_acceleration
+from adv_envs.sim.state import ACTOR
+from adv_envs.sim.vehicle import drive
+from tests.support import make_scene, make_task, play, straight
+
+
+def driven(speed, actions):
+    car = np.zeros(1, ACTOR)[0]
+    car["vx"], car["cos"] = speed, 1.0
+    for action in actions:
+        drive(car, *action)
+    return car
+
+
+def test_the_car_matches_metadrives_measured_responses():
+    assert driven(0, [(0.0, 1.0)] * 10)["vx"] == pytest.approx(2.91, abs=0.01)
+    assert (20 - driven(20, [(0.0, -1.0)] * 10)["vx"]) == pytest.approx(13.7, rel=0.25)
+    assert driven(10, [(0.1, 0.02)] * 15)["yaw_rate"] == pytest.approx(0.275, abs=0.015)
+    assert driven(20, [(0.0, 1.0)] * 50)["vx"] == pytest.approx(80 / 3.6, abs=0.1)
+
+
+def test_braking_stops_the_car_and_never_reverses_it():
+    car = driven(5, [(0.3, -1.0)] * 100)
+    assert (car["vx"], car["vy"], car["yaw_rate"]) == (0, 0, 0)
+    assert car["x"] > 0
+
+
+@given(st.floats(0, 30), st.lists(st.tuples(st.floats(-1, 1), st.floats(-1, 1)), min_size=1, max_size=60))
+def test_no_actions_make_the_car_blow_up(speed, actions):
+    car = driven(speed, actions)
+    assert np.hypot(car["vx"], car["vy"]) <= max(speed, 80 / 3.6) + 0.5
+    assert (car["cos"], car["sin"]) == pytest.approx((np.cos(car["heading"]), np.sin(car["heading"])), abs=1e-5)
+
+
+def test_progress_and_offset_agree_with_shapely_on_a_bend():
+    angles = np.linspace(0, 1.5, 91)
+    task = make_task(make_scene(60 * np.column_stack([np.sin(angles), 1 - np.cos(angles)])))
+    task.reset(task.all_worlds)
+    route = shapely.LineString(task.engine.route(0)[["x", "y"]].tolist())
+    for _ in range(40):
+        task.step([[0.09, 0.1]])
+        ego = task.engine.actors(0)[0]
+        place = shapely.Point(ego["x"], ego["y"])
+        assert (ego["along"], abs(ego["lateral"])) == pytest.approx(
+            (route.project(place), route.distance(place)), abs=1e-3
+        )
+    assert ego["lateral"] < -1
+
+
+def test_a_route_that_crosses_itself_gives_no_jump():
+    t = np.linspace(-1.6, 1.6, 91)
+    rewards, info = play(
+        make_task(make_scene(15 * np.column_stack([t**2 - 1, t**3 - t])), autopilot="idm", extra_steps=200)
+    )
+    assert info["is_success"]
+    assert np.abs(rewards[:-1]).max() < 4.5
+
+
+def test_idm_matches_a_worked_example():
+    wanted_gap = 2 + 15 + 10 * 2 / (2 * 6**0.5)
+    assert idm_acceleration(10.0, 20.0, 30.0, 2.0) == pytest.approx(2 * (1 - 1 / 16 - (wanted_gap / 30) ** 2))
+    assert idm_acceleration(10.0, 20.0, 0.5, 5.0) == -8
+
+
+@pytest.mark.parametrize(("traffic", "crash"), [("replay", True), ("reactive", False)])
+def test_only_reactive_traffic_brakes_for_a_stopped_ego(traffic, crash):
+    task = make_task(make_scene(straight(0, 0, 10), straight(-25, 0, 10)), traffic=traffic)
+    assert play(task, (0, -1))[1]["crash"] == crash
+
+
+def test_reactive_traffic_leaves_vehicles_ahead_on_their_log():
+    task = make_task(make_scene(straight(0, 0, 10), straight(30, 0, 12)), traffic="reactive")
+    task.reset(task.all_worlds)
+    for _ in range(20):
+        task.step([[0, 0]])
+    assert task.engine.actors(0)["x"][1] == pytest.approx(54)
+
+
+def test_a_vehicle_waits_to_appear_until_the_ego_is_clear():
+    valid = np.ones((2, 91), bool)
+    valid[1, :5] = False
+    task = make_task(make_scene(straight(0, 0, 10), straight(2, 0, 14), valid=valid))
+    task.reset(task.all_worlds)
+    while len(task.engine.actors(0)) == 1:
+        task.step([[0, 0]])
+    assert 8 <= np.diff(task.engine.actors(0)["x"])[0] < 8.6
+
+
+def test_static_vehicles_are_dropped_unless_kept_or_labelled():
+    paths = straight(0, 0, 10), straight(40, 0, 0)
+    assert play(make_task(make_scene(*paths), autopilot="replay"))[1]["is_success"]
+    assert play(make_task(make_scene(*paths), autopilot="replay", keep_static=True))[1]["crash"]
+    assert play(make_task(make_scene(*paths, objects_of_interest=(0, 1)), autopilot="replay"))[1]["crash"]
