@@ -116,7 +116,7 @@ def _checked_render_mode(render_mode: str | None) -> str | None:
     return render_mode
 
 
-class TaskEnv(gymnasium.Env[FloatArray, FloatArray]):
+class TaskEnv(gymnasium.Env[NDArray[Any], NDArray[Any]]):
     """A task of one world as a `gymnasium.Env`."""
 
     metadata = {"render_modes": RENDER_MODES, "render_fps": RENDER_FPS}  # noqa: RUF012
@@ -204,7 +204,9 @@ class TaskVectorEnv(VectorEnv):
         seeds = self._for_each_world("seed", seed)
         values = {key: self._for_each_world(key, value) for key, value in options.items()}
         self.task.seed([own if chosen else None for own, chosen in zip(seeds, mask, strict=True)])
-        each = [{key: column[world] for key, column in values.items()} for world in worlds] if options else None
+        each = (
+            [{key: column[world] for key, column in values.items()} for world in worlds.tolist()] if options else None
+        )
         observations = self.task.reset(worlds, each)
         if not mask.all():
             observations = self.task.observe(self.task.all_worlds)

@@ -9,6 +9,7 @@ import shapely
 from shapely import affinity
 
 from adv_envs import Scene
+from adv_envs.adversaries import Candidates
 from adv_envs.scenes import EdgeKind, LaneKind, Polylines
 from adv_envs.scenes.formats.scenarionet_writer import to_description
 from adv_envs.waymo import WaymoConfig, WaymoTask
@@ -51,6 +52,16 @@ def crossing_scene(**fields):
         road_edges=lines(EdgeKind.BOUNDARY, *corners),
         **fields,
     )
+
+
+def meeting_at(*seconds):
+    """A generator whose futures reach that crossing at those times."""
+
+    def generate(scene, tracks):
+        futures = np.array([straight(0, -48, 0, 48 / (time - 1), 81)[1:] for time in seconds])
+        return [Candidates(futures, np.ones(len(seconds))) for _ in tracks]
+
+    return generate
 
 
 def make_task(data, n_worlds=1, **config):

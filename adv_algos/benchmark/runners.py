@@ -27,6 +27,7 @@ class Runner:
     """Counts steps and the seconds they took."""
 
     n_threads = 1
+    _env: Any
 
     def __init__(self) -> None:
         self.steps, self.seconds = 0, 0.0
@@ -42,8 +43,8 @@ class BatchedRunner(Runner):
     def __init__(self, scenes: SceneSet, n_worlds: int, adversary: str | None, n_threads: int = 1) -> None:
         super().__init__()
         self.n_threads = n_threads
-        options = {"data": scenes, "adversary": adversary, "n_threads": n_threads}
-        self._env: Any = gymnasium.make_vec(ENV_ID, n_worlds, autoreset_mode=AutoresetMode.SAME_STEP, **options)
+        options: dict[str, Any] = {"data": scenes, "adversary": adversary, "n_threads": n_threads}
+        self._env = gymnasium.make_vec(ENV_ID, n_worlds, autoreset_mode=AutoresetMode.SAME_STEP, **options)
         self._actions = _actions(_SETTLING_STEPS, n_worlds)
         self._env.task.preload()
         self._env.reset(seed=0)
@@ -64,7 +65,7 @@ class SingleRunner(Runner):
 
     def __init__(self, scenes: SceneSet, adversary: str | None) -> None:
         super().__init__()
-        self._env: Any = gymnasium.make(ENV_ID, data=scenes, adversary=adversary)
+        self._env = gymnasium.make(ENV_ID, data=scenes, adversary=adversary)
         self._actions = list(_actions(500))
         self._env.unwrapped.task.preload()
         self._env.reset(seed=0)

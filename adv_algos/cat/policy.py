@@ -48,7 +48,8 @@ class DrivingFeatures(BaseFeaturesExtractor):
         ahead, left = (WAYPOINT_RANGE * signed[WAYPOINTS + 2 + axis : NEIGHBORS - 2 : 4] for axis in (0, 1))  # m
         route = [4 * left / (_length(ahead, left) + 1), ahead / 10 - 1]
         offsets = [4 * signed[NEIGHBORS - 2 : NEIGHBORS - 1], 12 * signed[NEIGHBORS - 1 : NEIGHBORS]]
-        neighbors = _neighbor_features(*(signed[NEIGHBORS + slot : LIDAR : 4] for slot in range(4)), speed)
+        x, y, vx, vy = (signed[NEIGHBORS + slot : LIDAR : 4] for slot in range(4))
+        neighbors = _neighbor_features(x, y, vx, vy, speed)
         return torch.cat([edges, lidar, *own, *route, *offsets, neighbors]).T
 
 

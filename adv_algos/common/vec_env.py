@@ -10,7 +10,7 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvS
 
 from adv_algos.common.tasks import make_task
 from adv_envs.arguments import check_choice
-from adv_envs.batch import RENDER_FPS, RENDER_MODES, BatchedTask, as_dicts
+from adv_envs.batch import RENDER_FPS, RENDER_MODES, BatchedTask, TaskEnv, as_dicts
 from adv_envs.render.window import Window
 
 
@@ -22,7 +22,7 @@ class TaskVecEnv(VecEnv):
         self.task, self.render_mode = task, render_mode
         self._window = Window(RENDER_FPS)
         super().__init__(task.n_worlds, task.observation_space, task.action_space)
-        self.metadata = {"render_modes": RENDER_MODES, "render_fps": RENDER_FPS}
+        self.metadata = dict(TaskEnv.metadata)
 
     def reset(self) -> np.ndarray:
         """Start all worlds, with the seeds and options set since the last reset."""

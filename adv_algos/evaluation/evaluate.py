@@ -142,7 +142,6 @@ def evaluate(
         seed: For the random policy and for whatever the environment draws.
         **env_kwargs: The environment's arguments, such as `data`, `split` and `adversary`.
     """
-    check_number("seed", seed, 0, integer=True)
     driver = load_policy(policy, seed=seed)
     evaluator = Evaluator(env_id, **driver.env_kwargs | env_kwargs)
     with contextlib.closing(evaluator.task):

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from adv_envs.arguments import suggest
+from adv_envs.arguments import check_number, suggest
 from adv_envs.arrays import BoolArray, FloatArray
 from adv_envs.errors import InputError
 
@@ -47,6 +47,7 @@ def load_policy(policy: Any, *, seed: int = 0, deterministic: bool = True, devic
         deterministic: Whether a model gives its likeliest action.
         device: Where a saved model runs.
     """
+    check_number("seed", seed, 0, integer=True)
     if isinstance(policy, Policy):
         return policy
     if not isinstance(policy, str | os.PathLike):

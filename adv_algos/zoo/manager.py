@@ -27,7 +27,7 @@ from adv_algos.zoo.configs import config_folder, training_scenes
 from adv_envs.arguments import check_keywords
 from adv_envs.errors import InputError
 
-_VALIDATIONS, _CHECKPOINTS = 40, 5  # in a run, by default
+_VALIDATIONS, _CHECKPOINTS = 25, 5  # in a run, by default
 _STEPS_PER_SCENE = 100
 _VARIED_EPISODES = 400  # for validation with other egos or mirrors; a few dozen would select on luck
 
@@ -80,7 +80,7 @@ class BatchedExperimentManager(ExperimentManager):
             **self._overrides,
         }
         if env_kwargs.get("layout", "default") != "default" and "adv_algos" in str(hyperparams["policy"]):
-            raise InputError("DriverPolicy reads the default layout only. Add: --hyperparams policy:\"'MlpPolicy'\"")
+            raise InputError("DriverPolicy reads the default layout only. Add: --hyperparams policy:MlpPolicy")
         if env_kwargs.get("data") is not None:
             env_kwargs["data"] = _as_paths(env_kwargs["data"])
         self._choose_scenes(env_kwargs)
@@ -91,13 +91,13 @@ class BatchedExperimentManager(ExperimentManager):
         """Set the arguments of both envs, and try them, so that bad ones fail before a run folder exists."""
         train, val = training_scenes(env_kwargs)
         threads = {"n_threads": 1} if self.args.num_threads == 1 else {}
-        self._train_kwargs = threads | env_kwargs | {"data": train, "split": "all"}
+        self._train_kwargs: dict[str, Any] = threads | env_kwargs | {"data": train, "split": "all"}
         own = dict(self._eval_env_kwargs_args or {})
         if own.get("split") == "test":
             raise InputError("--eval-env-kwargs may not select on the test split. Score it afterwards with adv eval.")
         if "data" in own or "split" in own:
             own = {"data": env_kwargs.get("data"), "split": "all" if "data" in own else "val"} | own
-        self._val_kwargs = (
+        self._val_kwargs: dict[str, Any] = (
             self._train_kwargs | {"data": val, "adversary_prob": 1.0, "open_loop": False, "guidance": 0.0} | own
         )
         self._is_attacked = (
@@ -109,6 +109,7 @@ class BatchedExperimentManager(ExperimentManager):
 
     def _preprocess_hyperparams(self, hyperparams: dict[str, Any]) -> Any:
         result = super()._preprocess_hyperparams(hyperparams)
+        self.env_kwargs = {}  # `create_envs` has them.
         known = [*inspect.signature(ALGOS[self.algo]).parameters, "noise_type", "noise_std"]
         check_keywords(f"The algorithm {self.algo}", result[0], known)
         return result

@@ -1,5 +1,6 @@
 """Runs RL Zoo's `train` with our manager."""
 
+import argparse
 import importlib
 import sys
 from collections.abc import Mapping, Sequence
@@ -7,9 +8,15 @@ from pathlib import Path
 from typing import Any
 from unittest import mock
 
+import gymnasium
+from rl_zoo3.utils import StoreDict
+
+from adv_algos.common.runs import SavedModel
 from adv_algos.common.tasks import plain_id
 from adv_algos.zoo.manager import BatchedExperimentManager
 from adv_envs import ENVIRONMENTS
+from adv_envs.arguments import check_choice
+from adv_envs.errors import InputError
 
 
 def train(algo: str = "ppo", env_id: str = "AdvWaymo-v0", zoo_flags: Sequence[str] = (), **env_kwargs: Any) -> Path:
@@ -23,6 +30,18 @@ def train(algo: str = "ppo", env_id: str = "AdvWaymo-v0", zoo_flags: Sequence[st
     """
     zoo = importlib.import_module("rl_zoo3.train")
     env_id, plain_manager = plain_id(env_id), zoo.ExperimentManager
+    # The zoo checks these two with a traceback.
+    early = argparse.ArgumentParser("adv train", add_help=False)
+    early.add_argument("-i", "--trained-agent")
+    early.add_argument("--gym-packages", nargs="+")
+    known, _ = early.parse_known_args(list(map(str, zoo_flags)))
+    if env_id not in gymnasium.registry and not known.gym_packages:
+        check_choice("env", env_id, ENVIRONMENTS)
+    if known.trained_agent:
+        saved = SavedModel.find(known.trained_agent)
+        saved.settings()
+        if saved.path != Path(known.trained_agent):
+            raise InputError(f"-i {known.trained_agent} is a folder. Give one of its models, such as {saved.path}.")
     managers = []
 
     def create_manager(arguments: Any, *args: Any, **kwargs: Any) -> Any:
@@ -35,9 +54,29 @@ def train(algo: str = "ppo", env_id: str = "AdvWaymo-v0", zoo_flags: Sequence[st
 
     # The zoo's entry point reads `sys.argv` and takes no manager.
     argv = ["adv train", "--algo", algo, "--env", env_id, *map(str, zoo_flags)]
-    with mock.patch.object(sys, "argv", argv), mock.patch.object(zoo, "ExperimentManager", create_manager):
+    with (
+        mock.patch.object(sys, "argv", argv),
+        mock.patch.multiple(zoo, ExperimentManager=create_manager, StoreDict=_Keywords),
+    ):
         zoo.train()
     return Path(managers[0].save_path)
+
+
+class _Keywords(StoreDict):
+    """The zoo's KEY:VALUE flags. It evaluates each value; here one that is not Python stays text, as a path does."""
+
+    def __call__(self, parser: Any, namespace: Any, values: Any, option_string: str | None = None) -> None:
+        merged = {}
+        for word in values:
+            key, colon, text = word.partition(":")
+            if not colon:
+                parser.error(f"{option_string} takes KEY:VALUE, got {word!r}")
+            try:
+                super().__call__(parser, namespace, [word], option_string)
+                merged[key] = getattr(namespace, self.dest)[key]
+            except (NameError, SyntaxError):
+                merged[key] = text
+        setattr(namespace, self.dest, merged)
 
 
 def _given_flags(flags: Sequence[str]) -> Mapping[str, bool]:

@@ -48,7 +48,7 @@ class LaneGraphSampler:
 
     def _sample(self, scene: Scene, track: int, lanes: LanePaths, road: tuple[FloatArray, FloatArray]) -> Candidates:
         paths = lanes.paths(track, ATTACK_STEP - 1)
-        futures = np.zeros((len(paths), len(_PROFILES), scene.n_steps - ATTACK_STEP + 1), POSE)
+        futures: Records = np.zeros((len(paths), len(_PROFILES), scene.n_steps - ATTACK_STEP + 1), POSE)
         start = track_poses(scene, track)[ATTACK_STEP - 1]
         costs = np.concatenate(
             [

@@ -52,7 +52,8 @@ class Opponents:
         search = _Search(self._bank, index, self.generator)
         choices = np.zeros(len(self._bank.store.rows("seats", index)) if self.all_seats else 1, CHOICE)
         choices["track"] = -1
-        poses, priors, offsets = [np.zeros(0, POSE)], [np.zeros(0)], {}
+        priors: list[FloatArray] = [np.zeros(0)]
+        poses, offsets = [np.zeros(0, POSE)], {}
         for seat, option in enumerate(search.best_options(len(choices))):
             if option is None:
                 continue

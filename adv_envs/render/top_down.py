@@ -33,6 +33,7 @@ _COLORS = {
     "other": (245, 160, 40),
     "banner": (24, 26, 30),
 }
+_OUTLINED = ("synthetic", "argoverse2")  # Their edges are whole rings around the road.
 _OUTCOME_COLORS = {"arrived": (110, 220, 130), "out of time": (240, 200, 60)}
 
 
@@ -104,17 +105,25 @@ def draw_world(engine: Engine, world: int, outcome: str = "") -> NDArray[np.uint
     image = canvas.image.reduce(_OVERSAMPLING)
     draw = ImageDraw.Draw(image)
     draw.rectangle((0, 0, SIZE, 21), _COLORS["banner"])
-    name = scene.id if len(scene.id) <= 34 else scene.id[:31] + "..."
-    status = f"{state['step'] * scene.dt:.1f} s   {3.6 * math.hypot(ego['vx'], ego['vy']):.0f} km/h"
-    draw.text((6, 3), " ".join(name.split()), _COLORS["white"], _font())
-    draw.text((270, 3), status, _COLORS["white"], _font())
-    draw.text((SIZE - 6, 3), outcome.upper(), _OUTCOME_COLORS.get(outcome, _COLORS["script"]), _font(), anchor="ra")
+    name = " ".join(scene.id.encode("ascii", "replace").decode().split())
+    status = f"{state['step'] * scene.dt:.1f} s  {3.6 * math.hypot(ego['vx'], ego['vy']):.0f} km/h"
+    draw.text((6, 5), name if len(name) <= 42 else name[:39] + "...", _COLORS["white"], _font())
+    draw.text((280, 5), status, _COLORS["white"], _font())
+    draw.text(
+        (SIZE - 6 - 6 * len(outcome), 5), outcome.upper(), _OUTCOME_COLORS.get(outcome, _COLORS["script"]), _font()
+    )
     return np.array(image)
 
 
 def _draw_map(canvas: _Canvas, scene: Scene) -> None:
-    for kind, lane in canvas.visible(lanes_or_paths(scene), scene.origin):
-        canvas.band(lane, "road", 2.0 if kind == LaneKind.BIKE_LANE else 4.8)
+    rings = [edge[:, :2] - scene.origin for edge in scene.road_edges if np.array_equal(edge[0], edge[-1])]
+    if scene.dataset in _OUTLINED and len(rings) == len(scene.road_edges):
+        areas = [ring[:-1, 0] @ ring[1:, 1] - ring[:-1, 1] @ ring[1:, 0] for ring in rings]
+        for index in np.argsort(-np.abs(areas)):  # The road lies to the left, so a clockwise ring is an island.
+            canvas.polygon(rings[index], "road" if areas[index] > 0 else "ground")
+    else:
+        for kind, lane in canvas.visible(lanes_or_paths(scene), scene.origin):
+            canvas.band(lane, "road", 2.0 if kind == LaneKind.BIKE_LANE else 4.8)
     for kind, area in canvas.visible(scene.areas, scene.origin):
         if kind == AreaKind.CROSSWALK:
             canvas.polygon(area, "crosswalk")
@@ -136,5 +145,6 @@ def _points(poses: Records) -> FloatArray:
 
 
 @functools.cache
-def _font() -> ImageFont.ImageFont | ImageFont.FreeTypeFont:
-    return ImageFont.load_default(13)
+def _font() -> ImageFont.ImageFont:
+    """Return a bitmap font, 6 pixels a letter. Pillow's FreeType clashes with the one that MetaDrive loads."""
+    return ImageFont.load_default_imagefont()

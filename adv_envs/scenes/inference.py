@@ -48,5 +48,5 @@ def lanes_or_paths(scene: Scene) -> Polylines:
     if len(scene.lanes):
         return scene.lanes
     vehicles = np.flatnonzero((scene.kinds == TrackKind.VEHICLE) & scene.valid.any(axis=1))
-    paths = ((scene.track_ids[track], LaneKind.UNKNOWN, driven_path(scene, track)) for track in vehicles)
+    paths = ((scene.track_ids[track], LaneKind.UNKNOWN, driven_path(scene, track)) for track in vehicles.tolist())
     return Polylines.of(path for path in paths if len(path[2]) > _MIN_PATH_POINTS)

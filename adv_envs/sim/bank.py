@@ -152,7 +152,7 @@ def _pack(scene: Scene, keep_static: bool) -> dict[str, Any]:
     eligible &= 2 * tracks["half_length"] <= _SEAT_MAX_LENGTH
     eligible &= poses["cos"][:, 0] * first["cos"] + poses["sin"][:, 0] * first["sin"] > 0.8  # It sets off forward.
     eligible[ego] = False
-    others = [row for row in np.flatnonzero(eligible) if _drives_cleanly(bounds, blocks, tracks, poses, row)]
+    others = [row for row in np.flatnonzero(eligible).tolist() if _drives_cleanly(bounds, blocks, tracks, poses, row)]
     return {
         "solid_bounds": bounds,
         "solid_blocks": blocks,

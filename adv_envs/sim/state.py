@@ -76,7 +76,7 @@ ROUTE_POINT = np.dtype(
 class Packed(NamedTuple):
     """All loaded scenes. `index[scene]` has, for each other field, an offset of that name and a count `n_<name>`."""
 
-    index: Records  # type: ignore[assignment]
+    index: Records
     tracks: Records  # TRACK
     seats: IntArray  # The rows of the scene's tracks that can be the ego.
     log: Records  # POSE, (n_steps, n_tracks) for each scene

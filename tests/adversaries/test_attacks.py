@@ -8,7 +8,7 @@ from adv_envs.adversaries.rule import curve_point
 from adv_envs.adversaries.scoring import best_candidate
 from adv_envs.scenes import TrackKind
 from adv_envs.sim.state import TRACK, make_poses
-from tests.support import EGO_SIZE, box, crossing_scene, make_scene, make_task, play, play_all, straight
+from tests.support import EGO_SIZE, box, crossing_scene, make_scene, make_task, meeting_at, play, play_all, straight
 
 
 def poses_of(paths):
@@ -66,16 +66,6 @@ def test_the_opponent_replays_its_log_until_the_attack_and_is_there_once():
 
 def test_cat_crashes_most_synthetic_replays():
     assert play_all(make_task("synthetic:25", 25, adversary="cat", autopilot="replay"))["crash"].mean() >= 0.8
-
-
-def meeting_at(*seconds):
-    """A generator whose futures reach the crossing at those times."""
-
-    def generate(scene, tracks):
-        futures = np.array([straight(0, -48, 0, 48 / (time - 1), 81)[1:] for time in seconds])
-        return [Candidates(futures, np.ones(len(seconds))) for _ in tracks]
-
-    return generate
 
 
 @pytest.mark.parametrize(("open_loop", "crashes"), [(False, [False] * 3 + [True] * 2), (True, [False] * 5)])

@@ -30,9 +30,10 @@ def check_scene(scene):
         assert 1 <= len(candidates.priors) <= 32
         assert candidates.priors.sum() == pytest.approx(1)
         assert_within_a_cars_limits(scene, track, candidates.positions, candidates.headings)
-        for path in map(shapely.LineString, candidates.positions):
-            for piece in shapely.get_parts(path.difference(edges))[1:2]:
-                assert shapely.distance(shapely.points(piece.coords), edges).max() < 0.6
+        for path in candidates.positions:
+            crossings = shapely.intersects(shapely.linestrings(np.stack([path[:-1], path[1:]], axis=1)), edges)
+            beyond = path[1:][crossings.cumsum() % 2 == 1]
+            assert shapely.distance(shapely.points(beyond), edges).max(initial=0) < 0.6
 
 
 @pytest.mark.parametrize("index", range(5))

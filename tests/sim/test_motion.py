@@ -54,7 +54,7 @@ def test_progress_and_offset_agree_with_shapely_on_a_bend():
 
 
 def test_a_route_that_crosses_itself_gives_no_jump():
-    t = np.linspace(-1.6, 1.6, 91)
+    t = np.linspace(-1.6, 1.6, 400)
     rewards, info = play(
         make_task(make_scene(15 * np.column_stack([t**2 - 1, t**3 - t])), autopilot="idm", extra_steps=200)
     )

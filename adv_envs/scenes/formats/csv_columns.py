@@ -9,7 +9,7 @@ from typing import TypeVar
 import numpy as np
 
 from adv_envs.arguments import suggest
-from adv_envs.arrays import FloatArray
+from adv_envs.arrays import BoolArray, FloatArray
 from adv_envs.errors import SceneError
 from adv_envs.scenes.formats.building import MPH
 from adv_envs.scenes.formats.csv_table import Table
@@ -98,12 +98,12 @@ def interpret(table: Table) -> Rows:
     numbers = {name: values * scales[name] for name, values in zip(numeric, columns, strict=True)}
     clock = "time" if "time" in numbers else "step"
     numbers["time"] = numbers[clock] * (1.0 if clock == "time" else DT)
-    names = {
+    names: dict[str, list[str]] = {
         name: _each(table.columns[places[name]], _as_id)
         for name in ("scene_id", "case_id", "track_id")
         if name in places
     }
-    gaps = {
+    gaps: dict[str, BoolArray] = {
         clock: np.isnan(numbers["time"]),
         **{name: np.array([not cell for cell in cells]) for name, cells in names.items()},
     }

@@ -100,8 +100,8 @@ def _build(elements: list[Element]) -> MapBuilder:
         if tags.get("type") != "lanelet" or tags.get("subtype") in _NOT_LANES:
             continue
         members = [(member.get("role"), member.attrib["ref"]) for member in relation.iter("member")]
-        borders = (_joined([ways[ref] for role, ref in members if role == side]) for side in ("left", "right"))
-        lanelet = lanelets[name] = _oriented(*borders, nodes=nodes)
+        left, right = (_joined([ways[ref] for role, ref in members if role == side]) for side in ("left", "right"))
+        lanelet = lanelets[name] = _oriented(left, right, nodes)
         centre = _centre_line(*(np.array([nodes[node] for node in border]) for border in (lanelet.left, lanelet.right)))
         builder.add(name, _LANE_KINDS.get(tags.get("subtype", ""), LaneKind.SURFACE_STREET), centre)
         rules = [

@@ -32,7 +32,7 @@ FEATURE_TYPES: dict[str, MapKind] = {
     **{kind.name: kind for kind in AreaKind},
     "CROSS_WALK": AreaKind.CROSSWALK,
 }
-_LIGHT_STATES = {
+_LIGHT_STATES: dict[Any, LightState] = {
     **{f"LANE_STATE_{state.name}": state for state in LightState},
     **{int(state): state for state in LightState},
     "TRAFFIC_LIGHT_RED": LightState.STOP,

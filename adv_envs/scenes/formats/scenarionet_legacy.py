@@ -47,7 +47,13 @@ def _from_oldest(raw: dict[str, Any]) -> dict[str, Any]:
 
 def _oldest_track(track: dict[str, Any]) -> dict[str, Any]:
     state = np.asarray(track["state"])
-    columns = {"position": slice(0, 3), "size": slice(3, 6), "heading": 6, "velocity": slice(7, 9), "valid": 9}
+    columns: dict[str, Any] = {
+        "position": slice(0, 3),
+        "size": slice(3, 6),
+        "heading": 6,
+        "velocity": slice(7, 9),
+        "valid": 9,
+    }
     return {"type": waymo_track_kind(track["type"].value).name, "state": {k: state[:, c] for k, c in columns.items()}}
 
 

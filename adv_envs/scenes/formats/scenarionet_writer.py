@@ -35,8 +35,7 @@ def write(scenes: Iterable[tuple[Scene, str]], folder: Path) -> None:
 def to_description(scene: Scene) -> dict[str, Any]:
     """Return the scene as ScenarioNet's dict: plain values and fresh arrays, which MetaDrive shifts in place."""
     keys = unique_names(scene.track_ids)
-    seen = scene.valid.any(axis=1)
-    seen[scene.ego] = True
+    seen = scene.valid.any(axis=1) | (np.arange(scene.n_tracks) == scene.ego)
     # MetaDrive's strict check refuses a track that is never valid, so those travel in the metadata.
     unseen = [[int(i), keys[i], int(scene.kinds[i]), scene.sizes[i].tolist()] for i in np.flatnonzero(~seen)]
     return {
@@ -59,7 +58,7 @@ def to_description(scene: Scene) -> dict[str, Any]:
                 "unseen_tracks": unseen,
             },
         },
-        "tracks": {keys[track]: _track(scene, track, keys[track]) for track in np.flatnonzero(seen)},
+        "tracks": {keys[track]: _track(scene, track, keys[track]) for track in np.flatnonzero(seen).tolist()},
         "dynamic_map_states": _lights(scene),
         "map_features": _features(scene),
     }

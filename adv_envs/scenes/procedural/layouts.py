@@ -55,7 +55,7 @@ def roundabout(rng: Generator) -> Roads:
     roads = _roads(rng, 8.0, 13.0)
     roads.shoulder += 0.4
     radius = rng.uniform(14.0, 22.0)
-    angles = _arm_angles(rng, rng.integers(3, 5))
+    angles = _arm_angles(rng, int(rng.integers(3, 5)))
     mouth = 7.5 / radius  # rad from an arm's axis to where its lanes meet the ring
 
     def add_arc(start: float, end: float) -> int:

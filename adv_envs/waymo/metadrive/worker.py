@@ -94,8 +94,12 @@ def main() -> None:
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # MetaDrive and Panda3D print.
     with tempfile.TemporaryDirectory() as folder:
         simulator = Simulator(Path(folder))
-        while sys.stdin.buffer.peek(1):
-            method, arguments = pickle.load(sys.stdin.buffer)
+        while True:
+            try:
+                method, arguments = pickle.load(sys.stdin.buffer)
+            except EOFError:
+                return
+            reply: tuple[Any, str | None]
             try:
                 reply = (getattr(simulator, method)(*arguments), None)
             except Exception:

@@ -114,7 +114,8 @@ def test_a_scene_column_parts_scenes_and_the_longest_drive_is_the_ego(tmp_path):
 
 MAP = """<osm>{nodes}
 <way id="1"><nd ref="2"/><nd ref="1"/><tag k="type" v="curbstone"/></way>
-<way id="2"><nd ref="3"/><nd ref="4"/><tag k="type" v="line_thin"/><tag k="subtype" v="solid"/><tag k="color" v="yellow"/></way>
+<way id="2"><nd ref="3"/><nd ref="4"/><tag k="type" v="line_thin"/>
+<tag k="subtype" v="solid"/><tag k="color" v="yellow"/></way>
 <relation id="1"><member ref="2" role="left"/><member ref="1" role="right"/><tag k="type" v="lanelet"/></relation></osm>
 """.format(
     nodes="".join(
