@@ -1,6 +1,7 @@
 """The `adv` command: a thin layer over the Python API and RL Zoo. Each module is one subcommand."""
 
 import argparse
+import io
 import os
 import sys
 import warnings
@@ -24,6 +25,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         arguments.zoo_flags = rest
     elif rest:
         parser.error(f"unrecognized arguments: {' '.join(rest)}")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A scene's id may not fit the terminal's encoding.
     try:
         with warnings.catch_warnings():
             warnings.showwarning = _show_warning

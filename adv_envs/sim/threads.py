@@ -13,6 +13,7 @@ from typing import Any
 from adv_envs.processes import available_cores
 
 _WORLDS_PER_THREAD = 256  # With fewer, waking a thread costs about what it saves.
+_PART = 192  # worlds; small enough that no thread waits long for the last part
 
 
 def default_threads(n_worlds: int) -> int:
@@ -27,17 +28,23 @@ def _executor(process_id: int, n_workers: int) -> ThreadPoolExecutor:
 
 
 def run_parallel(n_threads: int, kernel: Callable[..., None], count: int, *arguments: Any) -> None:
-    """Call `kernel(begin, end, *arguments)` on equal parts of `range(count)`."""
-    parts = min(n_threads, count)
-    if parts <= 1:
+    """Call `kernel(begin, end, *arguments)` on parts of `range(count)`. Each thread takes the next as it gets free."""
+    if n_threads == 1 or count <= 1:
         kernel(0, count, *arguments)
         return
+    n_parts = max(min(n_threads, count), count // _PART)
+    parts = iter([(count * part // n_parts, count * (part + 1) // n_parts) for part in range(n_parts)])
+
+    def work() -> None:
+        for begin, end in parts:
+            kernel(begin, end, *arguments)
+
     executor = _executor(os.getpid(), n_threads - 1)
-    bounds = [count * part // parts for part in range(parts + 1)]
-    jobs = [executor.submit(kernel, bounds[part], bounds[part + 1], *arguments) for part in range(1, parts)]
+    jobs = [executor.submit(work) for _ in range(min(n_threads, n_parts) - 1)]
     try:
-        kernel(0, bounds[1], *arguments)
-    finally:
-        wait(jobs)  # Also after Ctrl-C: the workers write to the caller's arrays.
-    for job in jobs:
+        work()
+    finally:  # Also after Ctrl-C: the workers write to the caller's arrays.
+        started = [job for job in jobs if not job.cancel()]
+        wait(started)
+    for job in started:
         job.result()

@@ -28,6 +28,11 @@ def test_render_writes_the_attacked_episode(adv, tmp_path):
         assert f"attacked; crashed after {image.n_frames - 1} steps" in out
 
 
+def test_an_id_that_cannot_be_encoded_is_still_printed_and_drawn(adv, tmp_path):
+    path = write_pickle(tmp_path / "0.pkl", make_scene(straight(0, 0, 30, steps=3), id="\ud800 \u6f22"))
+    assert adv("render", "--data", path, "--out", tmp_path / "a.gif")[1].startswith("\\ud800")
+
+
 def test_data_info_counts_and_finds_duplicates_unusable_and_bad_files(adv, tmp_path):
     late = make_scene(straight(0, 0, 9, steps=5), valid=[[False] + [True] * 4], id="late")
     for name, scene in enumerate([crossing_scene(), crossing_scene(id="copy"), late]):

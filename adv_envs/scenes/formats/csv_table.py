@@ -135,7 +135,8 @@ def read_table(path: Path, is_header: Header) -> Table | None:
     header, lines, rows = header[:width], [], []
     short = False
     for line, row in numbered:
-        if not any(row) or row[0].startswith("#") or row[:width] == header:  # Joined files repeat the header.
+        is_comment = row and row[0].startswith("#") and not any(row[1:])
+        if not any(row) or is_comment or row[:width] == header:  # Joined files repeat the header.
             continue
         if any(row[width:]):
             raise SceneError(

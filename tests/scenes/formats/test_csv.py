@@ -104,6 +104,10 @@ def test_other_rates_and_units_are_converted_and_gaps_stay_gaps(tmp_path):
     assert np.cos(scene.headings[scene.valid]).max() < -0.999
 
 
+def test_a_hash_starts_a_comment_but_may_also_start_an_id(tmp_path):
+    assert read(tmp_path, CLEAN.replace("\n2,", "\n#2,") + "# the end\n")[0].track_ids == ("10", "#2")
+
+
 def test_a_scene_column_parts_scenes_and_the_longest_drive_is_the_ego(tmp_path):
     rows = [
         f"{name},{track},{step},{step * track},0" for name in ("b10", "b9") for track in (1, 3, 2) for step in (5, 6)
