@@ -261,9 +261,13 @@ class TaskVectorEnv(VectorEnv):
 
     def _spread(self, columns: Columns, worlds: IntArray, infos: dict[str, Any]) -> dict[str, Any]:
         """Add the infos of some worlds to `infos`, in Gymnasium's form: full-length arrays with `_key` masks."""
+        mask = np.zeros(self.num_envs, bool)
+        mask[worlds] = True
         for key, column in columns.items():
-            if key not in infos:
+            if key in infos:
+                infos[f"_{key}"] |= mask
+            else:
                 blank = np.empty if column.dtype == object else np.zeros  # An empty object array holds None.
-                infos[key], infos[f"_{key}"] = blank(self.num_envs, column.dtype), np.zeros(self.num_envs, bool)
-            infos[key][worlds], infos[f"_{key}"][worlds] = column, True
+                infos[key], infos[f"_{key}"] = blank(self.num_envs, column.dtype), mask.copy()
+            infos[key][worlds] = column
         return infos

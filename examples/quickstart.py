@@ -39,7 +39,8 @@ def main() -> None:
     before, after = results["before"].attacked, results["after"].attacked
     assert before is not None
     assert after is not None
-    scene = int(np.argmax(before["crash"] & after["is_success"] & after["adversarial"]))
+    in_time = after["route_completion_at_log_end"] == after["route_completion"]  # It did not just wait.
+    scene = int(np.argmax(before["crash"] & after["is_success"] & after["adversarial"] & in_time))
     frames, ending = evaluator.record(drivers["after"], scene)
     save_gif(frames, run / "driver.gif")
     print(f"\nWrote {run / 'driver.gif'}\n{describe_ending(ending)}")

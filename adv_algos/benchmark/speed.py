@@ -21,7 +21,7 @@ from adv_envs.scenes.loading import drivable_split
 from adv_envs.waymo.metadrive.stock import MissingExtraError, require_extra
 
 N_WORLDS = 4096
-_TURNS = 16  # The runners take turns, so that a slow spell of the machine hits them all.
+_TURNS = 48  # The runners take turns, so that a slow spell of the machine hits them all.
 _STARTUP = f"""
 import pickle, sys, time
 start = time.perf_counter()
@@ -34,7 +34,7 @@ print(time.perf_counter() - start)
 
 
 def measure(
-    data: Data = None, split: str = "all", skip_bad: bool = False, *, seconds: float = 4.0, metadrive_scenes: int = 48
+    data: Data = None, split: str = "all", skip_bad: bool = False, *, seconds: float = 6.0, metadrive_scenes: int = 48
 ) -> dict[str, Any]:
     """Time the engine, and MetaDrive if it is installed.
 

@@ -20,7 +20,7 @@ def register(commands: Any) -> None:
     """Add the command."""
     parser = commands.add_parser("bench", help="time the engine, beside MetaDrive if it is installed")
     options.add_data(parser)
-    parser.add_argument("--seconds", type=float, default=4.0, help="spent on each row (default: %(default)s)")
+    parser.add_argument("--seconds", type=float, default=6.0, help="spent on each row (default: %(default)s)")
     parser.add_argument(
         "--metadrive-scenes",
         type=int,
