@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import adv_envs  # noqa: F401  Registers the environments.
 
 if TYPE_CHECKING:
-    from adv_algos.cat import AttackSchedule, DriverPolicy, DrivingFeatures
+    from adv_algos.cat import AttackSchedule, DriverPolicy, DrivingFeatures, SACDriverPolicy, TD3DriverPolicy
     from adv_algos.common.vec_env import make_vec_env
     from adv_algos.evaluation.evaluate import evaluate
     from adv_algos.evaluation.policies import load_policy
@@ -15,11 +15,22 @@ _MODULES = {
     "AttackSchedule": "adv_algos.cat",
     "DriverPolicy": "adv_algos.cat",
     "DrivingFeatures": "adv_algos.cat",
+    "SACDriverPolicy": "adv_algos.cat",
+    "TD3DriverPolicy": "adv_algos.cat",
     "evaluate": "adv_algos.evaluation.evaluate",
     "load_policy": "adv_algos.evaluation.policies",
     "make_vec_env": "adv_algos.common.vec_env",
 }
-__all__ = ["AttackSchedule", "DriverPolicy", "DrivingFeatures", "evaluate", "load_policy", "make_vec_env"]
+__all__ = [
+    "AttackSchedule",
+    "DriverPolicy",
+    "DrivingFeatures",
+    "SACDriverPolicy",
+    "TD3DriverPolicy",
+    "evaluate",
+    "load_policy",
+    "make_vec_env",
+]
 
 
 def __getattr__(name: str) -> Any:

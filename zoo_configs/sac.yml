@@ -2,8 +2,8 @@
 AdvWaymo-v0:
   n_timesteps: !!float 2e6
   n_envs: 32
-  policy: MlpPolicy
-  policy_kwargs: "dict(net_arch=[256, 256])"
+  policy: adv_algos.SACDriverPolicy
+  policy_kwargs: "dict(net_arch=[128, 128])"
   learning_rate: !!float 5e-4
   learning_starts: 10000
   buffer_size: 1000000

@@ -1,4 +1,4 @@
-"""A policy for `AdvWaymo-v0` whose inputs are scaled for learning."""
+"""Policies for `AdvWaymo-v0` whose inputs are scaled for learning."""
 
 from typing import Any
 
@@ -6,6 +6,8 @@ import torch
 from gymnasium import spaces
 from stable_baselines3.common.policies import ActorCriticPolicy
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
+from stable_baselines3.sac.policies import SACPolicy
+from stable_baselines3.td3.policies import TD3Policy
 
 from adv_envs.errors import InputError
 from adv_envs.sim.sensors import (
@@ -76,8 +78,20 @@ def _neighbor_features(
     return (torch.stack(features) * (1.25 - distance / 40).clamp(0, 1)).flatten(0, 1)
 
 
-class DriverPolicy(ActorCriticPolicy):
-    """`ActorCriticPolicy` on `DrivingFeatures`, for PPO and A2C. YAML can name it."""
+class _OnDrivingFeatures:
+    """Makes `DrivingFeatures` a policy's default. RL Zoo's YAML can name a policy class, but not an extractor."""
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **{"features_extractor_class": DrivingFeatures, **kwargs})
+
+
+class DriverPolicy(_OnDrivingFeatures, ActorCriticPolicy):
+    """The policy of PPO and A2C on `DrivingFeatures`."""
+
+
+class SACDriverPolicy(_OnDrivingFeatures, SACPolicy):
+    """The policy of SAC on `DrivingFeatures`."""
+
+
+class TD3DriverPolicy(_OnDrivingFeatures, TD3Policy):
+    """The policy of TD3 and DDPG on `DrivingFeatures`."""

@@ -56,7 +56,7 @@ def test_the_attack_chance_rises_to_half_time(run):
 
 def test_a_resumed_run_continues_its_steps_schedules_and_settings(run, tmp_path):
     resumed = train("ppo", ID, ["-i", run / "rl_model_512_steps.zip", "-f", tmp_path])
-    assert PPO.load(resumed / ID).num_timesteps == 2048
+    assert PPO.load(resumed / f"{ID}.zip").num_timesteps == 2048
     assert scalars(resumed, "rollout/adversary_prob")[768] == pytest.approx(0.675)
     assert scalars(resumed, "train/learning_rate")[1280] == pytest.approx(scalars(run, "train/learning_rate")[1280])
     assert SavedModel.find(resumed).env_kwargs == SavedModel.find(run).env_kwargs
@@ -84,35 +84,25 @@ def test_a_slice_gets_its_own_validation_part_and_a_warning_if_it_holds_test_sce
         training_scenes({"data": "synthetic:30", "split": "all"})
 
 
+OFF_POLICY = "buffer_size:8000 learning_starts:1000 policy_kwargs:dict(net_arch=[64]) tau:0.05"
+
+
 @pytest.mark.parametrize(
     ("algo", "steps", "settings"),
     [
-        ("ppo", 12_000, ["n_envs:16", "batch_size:128"]),
-        (
-            "td3",
-            1600,
-            ["learning_starts:400", "buffer_size:2000", "policy_kwargs:dict(net_arch=[32])", "learning_rate:2e-3"],
-        ),
-        (
-            "sac",
-            6000,
-            [
-                "learning_starts:400",
-                "buffer_size:6000",
-                "policy_kwargs:dict(net_arch=[32])",
-                "n_envs:8",
-                "learning_rate:2e-3",
-            ],
-        ),
+        ("ppo", 20_000, "n_envs:16 batch_size:128"),
+        ("td3", 8000, f"{OFF_POLICY} n_envs:8 learning_rate:1e-3 policy:adv_algos.TD3DriverPolicy"),
+        ("sac", 8000, f"{OFF_POLICY} n_envs:16 learning_rate:2e-3 ent_coef:0.01"),
     ],
+    ids=["ppo", "td3", "sac"],
 )
-def test_each_shipped_config_learns_to_pull_away(tmp_path, algo, steps, settings):
-    """The logged ego stands at first, and so does an untrained driver."""
-    scene = make_scene(np.column_stack([(0.1 * np.arange(31)) ** 2, np.zeros(31)]), velocities=np.zeros((1, 31, 2)))
+def test_each_algorithm_learns_to_speed_up(tmp_path, algo, steps, settings):
+    """The logged ego accelerates from 5 m/s, so a driver who coasts gets only 60% of the way."""
+    seconds = 0.1 * np.arange(31)
+    scene = make_scene(np.column_stack([5 * seconds + 0.8 * seconds**2, np.zeros(31)]))
+    flags = ["-n", steps, "--seed", 0, "--eval-freq", steps // 8, "-f", tmp_path, "--hyperparams", "gamma:0.8"]
     with pytest.warns(UserWarning, match="too few scenes"):
-        folder = train(
-            algo, ID, ["-n", steps, "--seed", 0, "-f", tmp_path, "--hyperparams", *settings], data=scene, extra_steps=0
-        )
+        folder = train(algo, ID, [*flags, *settings.split()], data=scene, extra_steps=0)
     assert adv_algos.evaluate(folder, data=scene, extra_steps=0).summary()["route_completion"] > 0.8
 
 
@@ -146,7 +136,7 @@ def test_ctrl_c_leaves_a_model_that_loads(tmp_path):
         process.send_signal(signal.SIGINT)
         out = process.communicate()[0]
     assert "Resume with: adv train" in out
-    assert 0 < PPO.load(tmp_path / "ppo" / f"{ID}_1" / ID).num_timesteps < 1e6
+    assert 0 < PPO.load(tmp_path / "ppo" / f"{ID}_1" / f"{ID}.zip").num_timesteps < 1e6
 
 
 def test_the_plain_zoo_trains_from_the_shipped_yaml(tmp_path):
@@ -157,10 +147,9 @@ def test_the_plain_zoo_trains_from_the_shipped_yaml(tmp_path):
 
 
 def test_single_env_wrappers_still_work(tmp_path):
-    settings = ["n_envs:2", "batch_size:64", "env_wrapper:[{'gymnasium.wrappers.TimeLimit':{'max_episode_steps':5}}]"]
+    settings = ["n_envs:2", "batch_size:64", "env_wrapper:rl_zoo3.wrappers.HistoryWrapper", "policy:MlpPolicy"]
     folder = train("ppo", ID, ["-n", 64, "--eval-freq", 32, "-f", tmp_path, "--hyperparams", *settings], data=DATA)
-    assert load_results(folder)["l"].max() == 5
-    assert (folder / "best_model.zip").exists()
+    assert PPO.load(folder / "best_model.zip").observation_space.shape == (2 * (112 + 2),)
 
 
 def test_features_are_bounded_and_ignore_a_missing_neighbour():
