@@ -41,7 +41,7 @@ def main():
         with tempfile.TemporaryDirectory() as folder:
             for copy in range(copies):
                 shutil.copytree(source, Path(folder, "data", str(copy)))
-            for title, mode in (("first load", "load"), ("cached", "play")):
+            for title, mode in (("first load", "load"), *[("cached", "load")] * 4, ("cached", "play")):
                 print(f"{title}: ", end="", flush=True)
                 command = [sys.executable, "-c", MEASURE, Path(folder, "data"), mode]
                 subprocess.run(command, env=os.environ | {"ADV_CACHE_DIR": folder}, check=True)

@@ -76,7 +76,7 @@ class SavedModel:
     @property
     def env_kwargs(self) -> dict[str, Any]:
         """The arguments of the training environment."""
-        return {**(self.config.get("env_kwargs") or {}), **(self.arguments.get("env_kwargs") or {})}
+        return {**(self.arguments.get("env_kwargs") or {}), **(self.config.get("env_kwargs") or {})}
 
     def settings(self) -> dict[str, Any]:
         """Return the model's attributes as SB3 stored them, without unpickling any."""

@@ -1,6 +1,8 @@
 """Anything that drives, behind SB3's `predict`."""
 
 import dataclasses
+import functools
+import inspect
 import os
 import pkgutil
 import re
@@ -83,7 +85,10 @@ def _from_object(policy: Any, name: str, deterministic: bool) -> Policy:
         normalizer = policy.get_vec_normalize_env()
         return Policy(name, _model_predictor(policy, normalizer, deterministic))
     if hasattr(policy, "predict"):
-        return Policy(name, policy.predict)
+        options = (
+            {"deterministic": deterministic} if "deterministic" in inspect.signature(policy.predict).parameters else {}
+        )
+        return Policy(name, functools.partial(policy.predict, **options))
     if callable(policy):
         return Policy(name, lambda observations, *_: (policy(observations), None))
     raise InputError(f"The policy {name!r} is not callable and has no predict method. Give a function or a model.")

@@ -29,9 +29,7 @@ def training_scenes(env_kwargs: Mapping[str, Any]) -> tuple[SceneSet, SceneSet]:
     if split == "train":
         val = everything.split("val")
     else:
-        if tested := len(
-            {entry.key for entry in train.entries} & {entry.key for entry in everything.split("test").entries}
-        ):
+        if tested := _count_test_scenes(train, everything):
             warnings.warn(
                 f"split={split!r} includes {tested} test scenes, so scores on them are not held out.", stacklevel=2
             )
@@ -41,3 +39,18 @@ def training_scenes(env_kwargs: Mapping[str, Any]) -> tuple[SceneSet, SceneSet]:
     if not len(val):
         warnings.warn("There are too few scenes for a validation part, so the training scenes serve.", stacklevel=2)
     return train, drivable_split(val if len(val) else train, "all", False)
+
+
+def validation_scenes(env_kwargs: Mapping[str, Any], chosen: Mapping[str, Any]) -> SceneSet:
+    """Return the scenes that the user chose to select on, unless test scenes of the training data are among them."""
+    skip_bad = env_kwargs.get("skip_bad", False)
+    everything = load_scenes(env_kwargs.get("data"), skip_bad=skip_bad)
+    scenes = drivable_split(chosen.get("data", everything), chosen.get("split", "all"), skip_bad)
+    if tested := _count_test_scenes(scenes, everything):
+        raise InputError(f"--eval-env-kwargs selects on {tested} test scenes. Score those afterwards with adv eval.")
+    return scenes
+
+
+def _count_test_scenes(scenes: SceneSet, everything: SceneSet) -> int:
+    tested = {entry.fingerprint for entry in everything.split("test").entries}
+    return sum(entry.fingerprint in tested for entry in scenes.entries)

@@ -23,7 +23,7 @@ from adv_algos.common.tasks import make_task
 from adv_algos.common.vec_env import make_vec_env
 from adv_algos.evaluation.evaluate import Evaluator
 from adv_algos.zoo.callbacks import Checkpoints, StopOnSignal, Validation
-from adv_algos.zoo.configs import config_folder, training_scenes
+from adv_algos.zoo.configs import config_folder, training_scenes, validation_scenes
 from adv_envs.arguments import check_keywords
 from adv_envs.errors import InputError
 
@@ -93,10 +93,9 @@ class BatchedExperimentManager(ExperimentManager):
         threads = {"n_threads": 1} if self.args.num_threads == 1 else {}
         self._train_kwargs: dict[str, Any] = threads | env_kwargs | {"data": train, "split": "all"}
         own = dict(self._eval_env_kwargs_args or {})
-        if own.get("split") == "test":
-            raise InputError("--eval-env-kwargs may not select on the test split. Score it afterwards with adv eval.")
         if "data" in own or "split" in own:
-            own = {"data": env_kwargs.get("data"), "split": "all" if "data" in own else "val"} | own
+            val = validation_scenes(env_kwargs, own)
+            own = {key: value for key, value in own.items() if key not in ("data", "split")}
         self._val_kwargs: dict[str, Any] = (
             self._train_kwargs | {"data": val, "adversary_prob": 1.0, "open_loop": False, "guidance": 0.0} | own
         )

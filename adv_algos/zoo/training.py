@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import re
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -17,6 +18,8 @@ from adv_algos.zoo.manager import BatchedExperimentManager
 from adv_envs import ENVIRONMENTS
 from adv_envs.arguments import check_choice
 from adv_envs.errors import InputError
+
+_TEXT_ARGUMENTS = ("data", "split", "adversary")
 
 
 def train(algo: str = "ppo", env_id: str = "AdvWaymo-v0", zoo_flags: Sequence[str] = (), **env_kwargs: Any) -> Path:
@@ -71,6 +74,9 @@ class _Keywords(StoreDict):
             key, colon, text = word.partition(":")
             if not colon:
                 parser.error(f"{option_string} takes KEY:VALUE, got {word!r}")
+            if self.dest.endswith("env_kwargs") and key in _TEXT_ARGUMENTS and not re.match(r"""['"[(]|None$""", text):
+                merged[key] = text  # As Python, `all` is a function and 2024/10 a number.
+                continue
             try:
                 super().__call__(parser, namespace, [word], option_string)
                 merged[key] = getattr(namespace, self.dest)[key]

@@ -102,6 +102,8 @@ class WaymoTask(BatchedTask):
     def reset(self, worlds: IntArray, options: Sequence[Options] | None = None) -> FloatArray:
         """Start episodes. The options `scene` (index or id), `attack` and `mirror` replace the random draws."""
         engine, worlds = self.engine, self._checked_worlds(worlds)
+        if worlds is not self.all_worlds and len(set(worlds.tolist())) < len(worlds):
+            raise InputError(f"worlds names a world twice: {worlds}. Give each once.")
         requests = self._no_requests if options is None else self._requests(options, len(worlds))
         scenes = self._sampler.draw(engine, worlds, requests)
         self._load(scenes)
@@ -173,7 +175,7 @@ class WaymoTask(BatchedTask):
 
     def snapshot(self, worlds: IntArray | None = None) -> Snapshot:
         """Copy some worlds. A copy of the whole task also holds the adversary's memory and the scenes' weights."""
-        shared = copy.deepcopy((self.memory.store, self._sampler)) if worlds is None else None
+        shared = copy.deepcopy((self._shared_settings(), self.memory.store, self._sampler)) if worlds is None else None
         worlds = self._checked_worlds(self.all_worlds if worlds is None else worlds, started=True)
         return Snapshot(self._scenes_key(), worlds.copy(), self.engine.snapshot(worlds), self._episodes[worlds], shared)
 
@@ -188,10 +190,13 @@ class WaymoTask(BatchedTask):
             raise InputError(f"A snapshot of {len(snapshot.worlds)} worlds cannot fill {len(targets)}. Give as many.")
         if snapshot.state[0]["seat"].any() and not self.memory.all_seats:
             raise InputError("The snapshot has another vehicle as the ego. Restore it where other_ego_prob is above 0.")
+        shared = snapshot.shared if worlds is None else None
+        if shared is not None and shared[0] != self._shared_settings():
+            raise InputError(f"The snapshot's task had other settings: {shared[0]}. Use those, or name the worlds.")
         self.engine.restore(snapshot.state, targets)
         self._episodes[targets] = snapshot.episodes
-        if snapshot.shared is not None and worlds is None:
-            self.memory.store, self._sampler = copy.deepcopy(snapshot.shared)
+        if shared is not None:
+            self.memory.store, self._sampler = copy.deepcopy(shared[1:])
         self._any_started = True
 
     def render(self, world: int) -> NDArray[np.uint8]:
@@ -265,6 +270,12 @@ class WaymoTask(BatchedTask):
         if started and not self._episodes["started"][worlds].all():
             raise gymnasium.error.ResetNeeded("Call reset before you look at a world.")
         return worlds
+
+    def _shared_settings(self) -> dict[str, Any]:
+        """Return what shapes the state that the worlds share."""
+        names = ("guidance", "pool_size", "pool_episodes")
+        memory = {"memory_size": self.memory.size, "other_egos": self.memory.all_seats}
+        return {name: getattr(self.config, name) for name in names} | memory
 
     def _scenes_key(self) -> tuple[str, bool]:
         return self.scenes.key, self.config.keep_static

@@ -71,6 +71,8 @@ def test_data_convert_writes_a_split(adv, tmp_path, to, pattern):
         ("render --seed -1 --out a.gif", "seed must be"),
         ("enjoy", "Train first"),
         ("train --data gone", "gone: no such file"),
+        ("train --env-kwargs data:2024/10", "2024/10: no such file"),
+        ("train --eval-env-kwargs split:all", "selects on 200 test scenes"),
         ("train --split test", "held out"),
         ("train --env AdvWaymo", "Did you mean 'AdvWaymo-v0'"),
         ("train --env-kwargs mirror:1", "no argument 'mirror'"),

@@ -69,6 +69,12 @@ def test_a_bare_zip_of_any_algorithm_drives_like_its_model(tmp_path, algorithm):
     assert from_file.summary() == in_memory.summary()
 
 
+def test_a_bare_sb3_policy_is_deterministic_like_its_model():
+    model = PPO("MlpPolicy", adv_algos.make_vec_env(ID, data="synthetic:2"), seed=0)
+    results = [adv_algos.evaluate(own, data="synthetic:2").summary() for own in (model, model.policy)]
+    assert results[0] == results[1]
+
+
 def test_normalised_stacked_recurrent_models_see_what_they_saw_in_training():
     def make():
         return adv_algos.make_vec_env(ID, data="synthetic:1", adversary=None)

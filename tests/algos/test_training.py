@@ -31,7 +31,7 @@ def scalars(run, tag):
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
     flags = ["-n", 2048, "--eval-freq", 1024, "--save-freq", 512, "--seed", 1, "-f", tmp_path_factory.mktemp("logs")]
-    return train("ppo", ID, [*flags, *SMALL_PPO, "--env-kwargs", "traffic:reactive"], data=DATA)
+    return train("ppo", ID, [*flags, *SMALL_PPO, "--env-kwargs", "traffic:reactive", "data:outranked"], data=DATA)
 
 
 def test_a_run_folder_has_the_zoos_files(run):

@@ -166,6 +166,16 @@ def test_a_snapshot_is_refused_by_a_task_on_other_scenes():
         make_task("synthetic:3").restore(started(1).snapshot())
 
 
+def test_shared_state_is_not_restored_into_a_task_with_other_settings():
+    with pytest.raises(ValueError, match="other settings"):
+        started(1, memory_size=2).restore(started(1).snapshot())
+
+
+def test_a_world_cannot_be_reset_twice_at_once():
+    with pytest.raises(ValueError, match="twice"):
+        started(2).reset([0, 0, 0])
+
+
 @pytest.mark.parametrize("clone", [copy.deepcopy, lambda task: pickle.loads(pickle.dumps(task))])
 def test_a_running_task_can_be_cloned(clone):
     task = started(2)

@@ -79,16 +79,21 @@ def default_size(kind: TrackKind) -> tuple[float, float, float]:
     return {TrackKind.VEHICLE: (4.5, 1.9, 1.6), TrackKind.CYCLIST: (2.0, 0.7, 1.7)}.get(kind, (0.5, 0.5, 1.7))
 
 
-def headings_look_like_degrees(headings: FloatArray, velocities: FloatArray) -> bool:
-    """Return whether the headings of valid states fit their velocities better as degrees than as radians."""
+def headings_look_like_degrees(
+    headings: FloatArray, velocities: FloatArray, margin: float = 1e-3, largest: float = 3.2
+) -> bool:
+    """Return whether the headings of valid states fit their velocities better as degrees than as radians.
+
+    The mean cosine of the error must be better by `margin`. If nothing moves, a heading beyond `largest` decides.
+    """
     moving = np.hypot(velocities[:, 0], velocities[:, 1]) > 1.0
     if not moving.any():
-        return bool(np.abs(headings).max(initial=0.0) > 3.2)
+        return bool(np.abs(headings).max(initial=0.0) > largest)
     travel = np.arctan2(velocities[moving, 1], velocities[moving, 0])
     as_radians, as_degrees = (
         np.cos(angles - travel).mean() for angles in (headings[moving], np.radians(headings[moving]))
     )
-    return bool(as_degrees > as_radians + 1e-3)
+    return bool(as_degrees > as_radians + margin)
 
 
 class MapBuilder:

@@ -79,10 +79,10 @@ def _squeezed(text: str) -> str:
     return re.sub(r"[^a-z0-9]", "", text.lower().replace("°", "deg"))
 
 
-def is_header(cells: Sequence[str]) -> bool:
-    """Return whether a row names at least three of our columns, a position among them."""
+def header_score(cells: Sequence[str]) -> int:
+    """Return how many of our columns a row names, or 0 unless there are three with a position among them."""
     names = {_SPELLINGS[name][0] for name in map(_squeezed, cells) if name in _SPELLINGS}
-    return len(names) >= 3 and bool(names & {"x", "y"})
+    return len(names) if len(names) >= 3 and names & {"x", "y"} else 0
 
 
 def _as_id(cell: str) -> str:

@@ -10,7 +10,7 @@ import numpy as np
 from adv_envs.errors import SceneError
 from adv_envs.scenes.formats import csv_table, lanelet
 from adv_envs.scenes.formats.building import check_counts
-from adv_envs.scenes.formats.csv_columns import NEEDED, Rows, interpret, is_header
+from adv_envs.scenes.formats.csv_columns import NEEDED, Rows, header_score, interpret
 from adv_envs.scenes.formats.csv_tracks import Track, check_heading_unit, gather_tracks
 from adv_envs.scenes.formats.names import natural_key
 from adv_envs.scenes.kinds import TrackKind
@@ -25,7 +25,7 @@ _MAP_SEARCH_LEVELS = 4
 
 def recognises(head: bytes) -> bool:
     """Return whether a file has a header of tracks near its start."""
-    return csv_table.find_header(csv_table.decode(head), is_header) is not None
+    return csv_table.find_header(csv_table.decode(head), header_score) is not None
 
 
 def _partner(path: Path, own: str, other: str) -> list[Path]:
@@ -73,11 +73,11 @@ def read(path: Path) -> Iterator[Scene]:
         except SceneError as error:
             raise SceneError(f"{key} {name!r}: {error}") from error
         scene_id = name if key == "scene_id" else f"{recording}-{name}"
-        yield _scene(tracks, ego, ego.first, max(track.end for track in tracks), id=scene_id, **common)
+        yield _scene(tracks, ego, ego.first, _scene_end(ego, max(track.end for track in tracks)), id=scene_id, **common)
 
 
 def _read_rows(path: Path) -> Rows:
-    table = csv_table.read_table(path, is_header)
+    table = csv_table.read_table(path, header_score)
     if table is None:
         raise SceneError(f"none of its first {csv_table.MAX_TITLE_LINES} lines is a header with {NEEDED}. Add one.")
     return interpret(table)
@@ -124,11 +124,16 @@ def _cut_recording(tracks: Sequence[Track], recording: str, common: dict[str, An
     marked = _marked_ego(tracks)
     if marked or not egos:
         ego = marked or _likeliest_ego(tracks)
-        yield _scene(tracks, ego, ego.first, end, id=recording, **common)
+        yield _scene(tracks, ego, ego.first, _scene_end(ego, end), id=recording, **common)
         return
     for ego in egos:
-        stop = min(ego.end + _STEPS_AFTER, end, ego.first + MAX_STEPS)
+        stop = min(_scene_end(ego, end), ego.first + MAX_STEPS)
         yield _scene(tracks, ego, ego.first, stop, id=f"{recording}-{ego.name}", recording=recording, **common)
+
+
+def _scene_end(ego: Track, recording_end: int) -> int:
+    """Return the step after a scene's last. Only an ego that is itself too long takes it past the limit."""
+    return min(ego.end + _STEPS_AFTER, recording_end, max(ego.first + MAX_STEPS, ego.end))
 
 
 def _scene(tracks: Sequence[Track], ego: Track, first: int, end: int, **fields: Any) -> Scene:

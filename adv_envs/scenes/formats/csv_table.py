@@ -20,7 +20,7 @@ MAX_TITLE_LINES = 50
 _SEPARATORS = ",;\t| "
 _MISSING = {"", "na", "n/a", "nan", "null", "none", "#n/a", "-"}
 _MINUS_AND_SPACES = {0x2212: "-", **dict.fromkeys(map(ord, " '\u00a0\u202f\u2009\u2019"))}
-Header = Callable[[Sequence[str]], bool]
+Header = Callable[[Sequence[str]], int]  # How well a row would do as the header; 0 for not at all.
 
 
 class NoRowsError(SceneError):
@@ -69,7 +69,14 @@ class Table:
         if not evidence:
             place = next((row, c) for c in columns for row, cell in enumerate(self.columns[c]) if "," in cell)
             raise self.error(*place, "which is ambiguous: a decimal comma, or thousands? Write decimal points only.")
-        return next(iter(evidence))
+        mark = next(iter(evidence))
+        grouping = "," if mark == "." else "."
+        for column in columns:  # Other columns are no proof: they may come from another program.
+            cells = self.columns[column]
+            if grouping in (text := "".join(cells)) and mark not in text and all(c.count(grouping) < 2 for c in cells):
+                row = next(row for row, cell in enumerate(cells) if grouping in cell)
+                raise self.error(row, column, "which is ambiguous: decimals, or thousands? Write decimal points only.")
+        return mark
 
     def _convert(self, column: int, mark: str) -> FloatArray:
         cells, grouping = self.columns[column], "," if mark == "." else "."
@@ -112,21 +119,23 @@ def decode(data: bytes) -> str:
         return data.decode("cp1252", errors="replace")
 
 
-def find_header(text: str, is_header: Header) -> tuple[int, str] | None:
+def find_header(text: str, header_score: Header) -> tuple[int, str] | None:
     """Return the number of lines above the header, and the separator."""
     lines = (item for item in enumerate(io.StringIO(text[: 1 << 16], newline=None)) if item[1].strip())
+    best, found = 0, None
     for number, line in itertools.islice(lines, MAX_TITLE_LINES + 1):
         for separator in _SEPARATORS:
-            if is_header(next(csv.reader([line.strip("\n\0")], delimiter=separator, skipinitialspace=True), [])):
-                return number, separator
-    return None
+            score = header_score(next(csv.reader([line.strip("\n\0")], delimiter=separator, skipinitialspace=True), []))
+            if score > best:  # A title may name some columns too.
+                best, found = score, (number, separator)
+    return found
 
 
-def read_table(path: Path, is_header: Header) -> Table | None:
+def read_table(path: Path, header_score: Header) -> Table | None:
     """Return the table in a file, or None if no line near its start is a header."""
     check_file_size(path, MAX_BYTES, "Split it into several files.")
     text = decode(path.read_bytes()).rstrip("\x1a\0")
-    found = find_header(text, is_header)
+    found = find_header(text, header_score)
     if found is None:
         return None
     numbered = _rows(text, *found)
@@ -160,6 +169,9 @@ def _rows(text: str, skipped: int, separator: str) -> Iterator[tuple[int, list[s
     reader = csv.reader(source, delimiter=separator, skipinitialspace=True)
     try:
         for row in reader:
+            if any(cell.partition("\n")[2].count(separator) >= 3 for cell in row if "\n" in cell):
+                first = skipped + reader.line_num - "".join(row).rstrip("\n").count("\n")
+                raise SceneError(f"line {first} opens a quote that swallows the rows below it. Close or remove it.")
             yield skipped + reader.line_num, [cell.strip() for cell in row]
     except csv.Error as error:
         raise SceneError(f"line {skipped + reader.line_num}: {error}. Check the quotes above it.") from error

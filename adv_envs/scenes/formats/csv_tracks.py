@@ -16,6 +16,7 @@ from adv_envs.scenes.scene import DT
 _STATE = ("x", "y", "z", "vx", "vy", "heading")
 _SAME_TIME = 1e-4  # s
 _MAX_INTERVAL = 2.0  # s between rows; more suggests milliseconds
+_ROWS_FOR_OWN_RATE = 4
 _MAX_DURATION = 6 * 3600.0  # s
 _STANDING = 0.1  # m/s; below it a derived heading is held
 
@@ -69,13 +70,11 @@ def gather_tracks(rows: Rows, chosen: Sequence[int], start: float) -> list[Track
 
 def check_heading_unit(rows: Rows, tracks: Sequence[Track]) -> None:
     """Refuse headings that claim to be radians but are degrees."""
-    if "heading" in rows.places and tracks and not rows.is_interaction:
-        title, states = rows.table.header[rows.places["heading"]], np.vstack([t.states[t.valid] for t in tracks])
-        given = rows.numbers["heading"]
-        if np.abs(given[~np.isnan(given)]).max(initial=0) > 2 * np.pi and headings_look_like_degrees(
-            states[:, 5], states[:, 3:5]
-        ):
-            raise SceneError(f"column {title!r} fits the motion only as degrees. Name it heading_deg, or give radians.")
+    if "heading" not in rows.places or not tracks or rows.is_interaction:
+        return
+    title, states = rows.table.header[rows.places["heading"]], np.vstack([t.states[t.valid] for t in tracks])
+    if "rad" not in title.lower() and headings_look_like_degrees(states[:, 5], states[:, 3:5], 0.05, 2 * np.pi + 0.01):
+        raise SceneError(f"column {title!r} fits the motion only as degrees. Name it heading_deg or heading_rad.")
 
 
 def _in_time_order(rows: Rows, own: list[int]) -> IntArray:
@@ -98,13 +97,15 @@ def _track(rows: Rows, name: str, own: IntArray, start: float, interval: float) 
 
     kind, times = rows.kinds[own[0]], rows.numbers["time"][own] - start
     states = _completed(np.column_stack([column(key) for key in _STATE]), times)
-    sizes = (column(key)[~np.isnan(column(key))] for key in ("length", "width", "height"))
+    sizes = (column(key)[np.nan_to_num(column(key)) != 0] for key in ("length", "width", "height"))  # 0 is unknown.
     size = [
         np.median(given) if len(given) else default for given, default in zip(sizes, default_size(kind), strict=True)
     ]
 
     steps = times / DT
     steps = np.where(np.abs(steps - steps.round()) * DT < _SAME_TIME, steps.round(), steps)
+    if len(times) >= _ROWS_FOR_OWN_RATE:  # Each sensor has its own rate.
+        interval = min(float(np.median(np.diff(times))), _MAX_INTERVAL)
     slack = min(interval, DT) / DT / 2  # Clocks jitter, so a step this near a row is seen.
     grid = np.arange(np.ceil(steps[0] - slack), np.floor(steps[-1] + slack - 1e-9) + 1)
     before = steps[np.clip(np.searchsorted(steps, grid, "right") - 1, 0, None)]

@@ -45,6 +45,9 @@ VARIANTS = {
     ),
     "blank lines": lambda text: "\n\n" + text.replace("\n", "\n,,,\n \n"),
     "title": lambda text: "sep=,\nDrive of 3 May; x, y in metres\n\n" + text,
+    "title that names columns": lambda text: "Log of track id, time, x, y\n" + text,
+    "sizes of 0": lambda text: text.replace("\n", ",0\n").replace("is_ego,0", "is_ego,length"),
+    "note of two lines": lambda text: text.replace("is_ego", "is_ego,note").replace("car,1", 'car,1,"a, b\nc"', 1),
     "shuffled": lambda text: "\n".join([HEADER, *random.Random(0).sample(ROWS, len(ROWS))]),
     "crlf": lambda text: text.replace("\n", "\r\n"),
     "cr": lambda text: text.replace("\n", "\r"),
@@ -83,12 +86,15 @@ def test_other_encodings_read_alike(tmp_path, encoding):
         (CLEAN.replace("heading", "pos_x"), "'x' and 'pos_x' both give x"),
         (CLEAN.replace(",x,", ",x (yards),"), "unknown unit"),
         (HEADER, "no row below"),
+        (CLEAN.replace("1002.625", '"1002.625'), "line 4 opens a quote"),
+        ("track_id;time;x;y\n1;0,0;1.125;5\n1;0,1;1.625;5\n", "'1.125', which is ambiguous"),
+        ("track_id,step,x,y,heading\n1,0,0,0,4\n1,1,1,0.07,4\n", "only as degrees"),
         ("1,2,3\n4,5,6\n", "is a header with"),
         ("track_id,time,x,y\n1,0,0,0\n1,100,1,0\n", "as in time_ms"),
         ("track_id,step,x,y,heading\n1,0,0,0,90\n1,1,0,1,90\n", "only as degrees"),
         ("track_id,step,x,y\nego,0,0,0\nego,1,1,0\nego,2,2,0\nego,9000,2,0\n", "limits are"),
     ],
-    ids=range(18),
+    ids=range(21),
 )
 def test_what_cannot_be_read_for_certain_is_named(tmp_path, text, message):
     with pytest.raises(SceneError, match=rf"log\.csv: .*{message}"):
@@ -102,6 +108,18 @@ def test_other_rates_and_units_are_converted_and_gaps_stay_gaps(tmp_path):
     assert np.flatnonzero(~scene.valid[0]).tolist() == list(range(11, 20))
     assert scene.positions[0, scene.valid[0], 0] == pytest.approx(-np.flatnonzero(scene.valid[0]), abs=1e-4)
     assert np.cos(scene.headings[scene.valid]).max() < -0.999
+
+
+def test_a_slow_track_beside_a_fast_one_keeps_its_steps(tmp_path):
+    rows = [f"ego,{i / 100},{i / 10},0" for i in range(301)] + [f"slow,{0.03 + i / 5},{i},5" for i in range(15)]
+    (scene,) = read(tmp_path, "\n".join(["track_id,time,x,y", *rows]))
+    assert scene.valid[1, 1:28].all()
+    assert scene.positions[1, 10, 0] == pytest.approx(4.85)
+
+
+def test_a_short_ego_in_a_long_recording_gives_a_short_scene(tmp_path):
+    rows = [f"{name},{step},{step},0" for name, count in (("ego", 50), ("other", 5000)) for step in range(count)]
+    assert read(tmp_path, "\n".join(["track_id,step,x,y", *rows]))[0].n_steps == 150
 
 
 def test_a_hash_starts_a_comment_but_may_also_start_an_id(tmp_path):

@@ -58,7 +58,7 @@ def test_each_interaction_file_has_its_manifests_values(real_data):
     for row in manifest(real_data / "interaction"):
         if row["file"].suffix == ".osm":
             continue
-        rows = csv_columns.interpret(csv_table.read_table(row["file"], csv_columns.is_header))
+        rows = csv_columns.interpret(csv_table.read_table(row["file"], csv_columns.header_score))
         recordings = (
             [[(t.first, t.valid) for t in csv_tracks.gather_tracks(rows, range(len(rows.kinds)), 0.1)]]
             if "case_id" not in rows.names
