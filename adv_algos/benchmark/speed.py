@@ -20,7 +20,7 @@ from adv_envs.scenes import Data, SceneSet
 from adv_envs.scenes.loading import drivable_split
 from adv_envs.waymo.metadrive.stock import MissingExtraError, require_extra
 
-N_WORLDS = 4096
+_MEMORY_WORLDS = 4096
 _TURNS = 48  # The runners take turns, so that a slow spell of the machine hits them all.
 _STARTUP = f"""
 import pickle, sys, time
@@ -34,7 +34,13 @@ print(time.perf_counter() - start)
 
 
 def measure(
-    data: Data = None, split: str = "all", skip_bad: bool = False, *, seconds: float = 6.0, metadrive_scenes: int = 48
+    data: Data = None,
+    split: str = "all",
+    skip_bad: bool = False,
+    *,
+    n_worlds: int = 16384,
+    seconds: float = 6.0,
+    metadrive_scenes: int = 48,
 ) -> dict[str, Any]:
     """Time the engine, and MetaDrive if it is installed.
 
@@ -42,6 +48,7 @@ def measure(
         data: The scenes.
         split: Their split.
         skip_bad: Leave out those that cannot be used.
+        n_worlds: The size of a timed batch. A larger one spreads the Python work, which threads cannot share.
         seconds: Spent on each of our rows.
         metadrive_scenes: MetaDrive loads about two scenes a second, so it plays this many, spread evenly over the
             set; 0 leaves it out. We play all, which is harder on the processor's cache, and that sample too.
@@ -50,9 +57,9 @@ def measure(
     check_number("metadrive_scenes", metadrive_scenes, 0, integer=True)
     scenes = drivable_split(data, split, skip_bad)
     runners: dict[str, Runner] = {
-        "batched": BatchedRunner(scenes, N_WORLDS, None),
-        "batched_cat": BatchedRunner(scenes, N_WORLDS, "cat"),
-        **({"batched_two_threads": BatchedRunner(scenes, N_WORLDS, None, 2)} if available_cores() > 1 else {}),
+        "batched": BatchedRunner(scenes, n_worlds, None),
+        "batched_cat": BatchedRunner(scenes, n_worlds, "cat"),
+        **({"batched_two_threads": BatchedRunner(scenes, n_worlds, None, 2)} if available_cores() > 1 else {}),
         "single": SingleRunner(scenes, None),
         "single_cat": SingleRunner(scenes, "cat"),
     }
@@ -65,7 +72,7 @@ def measure(
             except MissingExtraError as error:
                 note = str(error)
             else:
-                runners["batched_on_sample"] = BatchedRunner(sample, N_WORLDS, None)
+                runners["batched_on_sample"] = BatchedRunner(sample, n_worlds, None)
                 runners["metadrive"] = stack.enter_context(contextlib.closing(MetaDriveRunner(sample, _TURNS)))
         for _ in tqdm(range(_TURNS), desc="Timing", unit="turn", leave=False, disable=None):
             for runner in runners.values():
@@ -79,11 +86,12 @@ def measure(
         "datasets": scenes.datasets,
         "scenes": len(scenes),
         "metadrive_scenes": len(sample) if reference else 0,
-        "worlds": N_WORLDS,
+        "worlds": n_worlds,
         "steps_per_second": rates,
         "times_metadrive": {name: rate / reference for name, rate in rates.items()} if reference else None,
         "two_thread_speedup": rates["batched_two_threads"] / rates["batched"] if available_cores() > 1 else None,
         "cat_throughput_share": rates["batched_cat"] / rates["batched"],
+        "memory_worlds": _MEMORY_WORLDS,
         "memory_mb": _memory_of_worlds(scenes) / 1e6,
         "startup_seconds": _startup({"data": data, "split": split, "skip_bad": skip_bad}),
         "note": note,
@@ -108,7 +116,7 @@ def _memory_of_worlds(scenes: SceneSet) -> int:
     """Return the peak bytes that a running batch under attack allocates. Other runners already hold the scenes."""
     tracemalloc.start()
     try:
-        BatchedRunner(scenes, N_WORLDS, "cat")
+        BatchedRunner(scenes, _MEMORY_WORLDS, "cat")
         return tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()

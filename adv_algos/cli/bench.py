@@ -20,6 +20,7 @@ def register(commands: Any) -> None:
     """Add the command."""
     parser = commands.add_parser("bench", help="time the engine, beside MetaDrive if it is installed")
     options.add_data(parser)
+    parser.add_argument("--worlds", type=int, default=16384, metavar="N", help="in a batch (default: %(default)s)")
     parser.add_argument("--seconds", type=float, default=6.0, help="spent on each row (default: %(default)s)")
     parser.add_argument(
         "--metadrive-scenes",
@@ -39,7 +40,9 @@ def run(arguments: argparse.Namespace) -> None:
     kwargs = options.env_kwargs(arguments)
     options.announce_synthetic(kwargs)
     with options.stdout_reserved():
-        result = measure(**kwargs, seconds=arguments.seconds, metadrive_scenes=arguments.metadrive_scenes)
+        result = measure(
+            **kwargs, n_worlds=arguments.worlds, seconds=arguments.seconds, metadrive_scenes=arguments.metadrive_scenes
+        )
     if arguments.json:
         options.print_json(result)
         return
@@ -52,6 +55,6 @@ def run(arguments: argparse.Namespace) -> None:
     if result["two_thread_speedup"]:
         print(f"Two threads give {result['two_thread_speedup']:.2f}x one.")
     print(f"With cat, throughput is {result['cat_throughput_share']:.0%} of that without.")
-    print(f"A batch takes {result['memory_mb']:.0f} MB beyond the scenes.")
+    print(f"{result['memory_worlds']} worlds take {result['memory_mb']:.0f} MB beyond the scenes.")
     print(f"Import to first step takes {result['startup_seconds']:.1f} s.")
     print(result["note"] or f"MetaDrive played {result['metadrive_scenes']} of the scenes.")

@@ -93,8 +93,9 @@ def test_bad_input_gives_one_line_and_leaves_nothing(adv, tmp_path, monkeypatch,
 
 
 @needs_metadrive
-def test_bench_reports_every_figure(adv, monkeypatch):
-    monkeypatch.setattr("adv_algos.benchmark.speed.N_WORLDS", 16)
-    result = json.loads(adv("bench", "--data", "synthetic:3", "--seconds", 0.02, "--metadrive-scenes", 1, "--json")[1])
+def test_bench_reports_every_figure(adv):
+    result = json.loads(
+        adv("bench", "--data", "synthetic:3", "--worlds", 16, "--seconds", 0.02, "--metadrive-scenes", 1, "--json")[1]
+    )
     assert {"metadrive", "batched", "batched_cat", "single"} <= result["times_metadrive"].keys()
     assert min(*result["steps_per_second"].values(), result["memory_mb"], result["startup_seconds"]) > 0
