@@ -3,34 +3,27 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-import adv_envs  # noqa: F401  Registers the environments.
+import adv_envs
 
 if TYPE_CHECKING:
     from adv_algos.cat import AttackSchedule, DriverPolicy, DrivingFeatures, SACDriverPolicy, TD3DriverPolicy
     from adv_algos.common.vec_env import make_vec_env
     from adv_algos.evaluation.evaluate import evaluate
     from adv_algos.evaluation.policies import load_policy
+    from adv_algos.goose import *
 
-_MODULES = {
-    "AttackSchedule": "adv_algos.cat",
-    "DriverPolicy": "adv_algos.cat",
-    "DrivingFeatures": "adv_algos.cat",
-    "SACDriverPolicy": "adv_algos.cat",
-    "TD3DriverPolicy": "adv_algos.cat",
-    "evaluate": "adv_algos.evaluation.evaluate",
-    "load_policy": "adv_algos.evaluation.policies",
-    "make_vec_env": "adv_algos.common.vec_env",
+_EXPORTS = {
+    "cat": ("AttackSchedule", "DriverPolicy", "DrivingFeatures", "SACDriverPolicy", "TD3DriverPolicy"),
+    "common.vec_env": ("make_vec_env",),
+    "evaluation.evaluate": ("evaluate",),
+    "evaluation.policies": ("load_policy",),
+    "goose": (
+        *("DroQ", "DroQPolicy", "GoalHerReplayBuffer", "ScenarioGRU"),
+        *("SACDesignerPolicy", "TD3DesignerPolicy", "TQCDesignerPolicy"),
+    ),
 }
-__all__ = [
-    "AttackSchedule",
-    "DriverPolicy",
-    "DrivingFeatures",
-    "SACDriverPolicy",
-    "TD3DriverPolicy",
-    "evaluate",
-    "load_policy",
-    "make_vec_env",
-]
+_MODULES = {name: f"adv_algos.{module}" for module, names in _EXPORTS.items() for name in names}
+__all__ = sorted(_MODULES)
 
 
 def __getattr__(name: str) -> Any:

@@ -12,13 +12,15 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 __all__ = ["ENVIRONMENTS", "Scene", "SceneError", "SceneSet", "export_scenes", "load_scenes", "synthetic_scenes"]
 
-ENVIRONMENTS = {"AdvWaymo-v0": "drive a recorded scene while another vehicle attacks"}
+# The id -> the entry points' shared prefix, and what the agent does.
+_REGISTERED = {
+    "AdvWaymo-v0": ("waymo:AdvWaymo", "drive a recorded scene while another vehicle attacks"),
+    "AdvGoose-v0": ("goose:AdvGoose", "bend a vehicle's trajectory until a goal holds"),
+}
+ENVIRONMENTS = {env_id: purpose for env_id, (_, purpose) in _REGISTERED.items()}
 
-gymnasium.register(
-    "AdvWaymo-v0",
-    entry_point="adv_envs.waymo:AdvWaymoEnv",
-    vector_entry_point="adv_envs.waymo:AdvWaymoVectorEnv",
-)
+for _id, (_prefix, _) in _REGISTERED.items():
+    gymnasium.register(_id, f"adv_envs.{_prefix}Env", vector_entry_point=f"adv_envs.{_prefix}VectorEnv")
 
 
 def __getattr__(name: str) -> Any:

@@ -1,12 +1,12 @@
 """The batched task, and its two Gymnasium faces. A face has no rules of its own."""
 
 import abc
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 import gymnasium
 import numpy as np
-from gymnasium import spaces
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 from numpy.typing import ArrayLike, NDArray
@@ -17,6 +17,7 @@ from adv_envs.errors import InputError
 from adv_envs.render.window import Window
 
 Columns = dict[str, NDArray[Any]]  # Infos: an array for each key, with an entry for each world in question.
+Observations = Any  # An array with a row for each world, or a dict of such arrays.
 Options = Mapping[str, Any] | None
 RENDER_MODES = ["rgb_array", "human"]
 RENDER_FPS = 10
@@ -32,8 +33,9 @@ class BatchedTask(abc.ABC):
         all_worlds: The indices 0 to N - 1.
     """
 
-    observation_space: spaces.Box
-    action_space: spaces.Box
+    observation_space: Any
+    action_space: Any
+    render_fps: ClassVar[float] = RENDER_FPS
 
     def __init__(self, n_worlds: int) -> None:
         check_number("num_envs", n_worlds, 1, integer=True)
@@ -45,15 +47,15 @@ class BatchedTask(abc.ABC):
         """Restart the random numbers of each world that has a seed. Any seed also clears what the worlds share."""
 
     @abc.abstractmethod
-    def reset(self, worlds: IntArray, options: Sequence[Options] | None = None) -> FloatArray:
+    def reset(self, worlds: IntArray, options: Sequence[Options] | None = None) -> Observations:
         """Start a new episode in some worlds, each with its own options, and return their observations."""
 
     @abc.abstractmethod
-    def step(self, actions: ArrayLike) -> tuple[FloatArray, FloatArray, BoolArray, BoolArray, Columns]:
+    def step(self, actions: ArrayLike) -> tuple[Observations, FloatArray, BoolArray, BoolArray, Columns]:
         """Advance all worlds. Return new arrays: observations, rewards, terminated, truncated and each step's info."""
 
     @abc.abstractmethod
-    def observe(self, worlds: IntArray) -> FloatArray:
+    def observe(self, worlds: IntArray) -> Observations:
         """Return the observations of some worlds, without changing them."""
 
     @abc.abstractmethod
@@ -89,7 +91,7 @@ class BatchedTask(abc.ABC):
 
     def checked_actions(self, actions: ArrayLike, shape: tuple[int, ...] | None = None) -> FloatArray:
         """Return the actions as float32, or refuse them. By default the shape is that of a batch."""
-        shape = shape or (self.n_worlds, *self.action_space.shape)
+        shape = (self.n_worlds, *self.action_space.shape) if shape is None else shape
         try:
             array = np.asarray(actions, np.float32, order="C")
         except (TypeError, ValueError) as error:
@@ -97,7 +99,7 @@ class BatchedTask(abc.ABC):
         if array.shape != shape:
             raise InputError(f"The action has shape {array.shape}. Give one of shape {shape}.")
         if not np.isfinite(array).all():
-            rows = np.atleast_2d(array)
+            rows = array.reshape(-1, max(1, math.prod(self.action_space.shape)))
             world = int(np.isfinite(rows).all(axis=1).argmin())
             raise InputError(
                 f"The action {rows[world].tolist()} of world {world} holds NaN or infinity. Give finite numbers; "
@@ -105,38 +107,80 @@ class BatchedTask(abc.ABC):
             )
         return array if array.flags.writeable else array.copy()  # Numba would compile again for a read-only array.
 
+    def checked_worlds(self, worlds: ArrayLike, distinct: bool = False) -> IntArray:
+        """Return indices of worlds as an array, or refuse them."""
+        if worlds is self.all_worlds:
+            return self.all_worlds
+        array = np.array(worlds)
+        if array.ndim != 1 or (
+            len(array) and not (array.dtype.kind in "iu" and 0 <= array.min() <= array.max() < self.n_worlds)
+        ):
+            raise InputError(f"worlds must be a list of indices from 0 to {self.n_worlds - 1}, got {array}.")
+        if distinct and len(set(array.tolist())) < len(array):
+            raise InputError(f"worlds names a world twice: {array}. Give each once.")
+        return array.astype(np.int64, copy=False)
+
+
+def take_rows(observations: Observations, index: Any) -> Observations:
+    """Return the observations of one world or of several."""
+    if isinstance(observations, dict):
+        return {key: part[index] for key, part in observations.items()}
+    return observations[index]
+
+
+def put_rows(observations: Observations, worlds: IntArray, values: Observations) -> None:
+    """Replace the observations of some worlds."""
+    if isinstance(observations, dict):
+        for key, part in observations.items():
+            part[worlds] = values[key]
+    else:
+        observations[worlds] = values
+
+
+def each_row(observations: Observations, worlds: IntArray) -> list[Observations]:
+    """Return a copy of each world's observation."""
+    taken = take_rows(observations, worlds)
+    return [take_rows(taken, row) for row in range(len(worlds))]
+
+
+def as_values(column: NDArray[Any]) -> list[Any]:
+    """Return a column's entries: plain values, or arrays if it has more axes."""
+    return column.tolist() if column.ndim == 1 else list(column)
+
 
 def as_dicts(columns: Columns) -> list[dict[str, Any]]:
-    """Turn infos into one dict of plain values for each world."""
-    return [dict(zip(columns, row, strict=True)) for row in zip(*(c.tolist() for c in columns.values()), strict=True)]
+    """Turn infos into one dict for each world."""
+    return [dict(zip(columns, row, strict=True)) for row in zip(*map(as_values, columns.values()), strict=True)]
 
 
-def _checked_render_mode(render_mode: str | None) -> str | None:
+def checked_render_mode(render_mode: str | None) -> str | None:
+    """Return the render mode, or refuse it."""
     check_choice("render_mode", render_mode, [None, *RENDER_MODES])
     return render_mode
 
 
-class TaskEnv(gymnasium.Env[NDArray[Any], NDArray[Any]]):
+class TaskEnv(gymnasium.Env[Any, Any]):
     """A task of one world as a `gymnasium.Env`."""
 
     metadata = {"render_modes": RENDER_MODES, "render_fps": RENDER_FPS}  # noqa: RUF012
 
     def __init__(self, task: BatchedTask, render_mode: str | None = None) -> None:
         self.task = task
+        self.metadata = {**self.metadata, "render_fps": task.render_fps}
         self.observation_space, self.action_space = task.observation_space, task.action_space
-        self.render_mode = _checked_render_mode(render_mode)
-        self._window = Window(RENDER_FPS)
+        self.render_mode = checked_render_mode(render_mode)
+        self._window = Window(task.render_fps)
 
-    def reset(self, *, seed: int | None = None, options: Options = None) -> tuple[FloatArray, dict[str, Any]]:
+    def reset(self, *, seed: int | None = None, options: Options = None) -> tuple[Observations, dict[str, Any]]:
         """Start an episode. A seed also clears what the task remembers of earlier ones."""
         super().reset(seed=seed)
         self.task.seed([seed])
         observations = self.task.reset(self.task.all_worlds, [options] if options else None)
         if self.render_mode == "human":
             self.render()
-        return observations[0], as_dicts(self.task.start_info(self.task.all_worlds))[0]
+        return take_rows(observations, 0), as_dicts(self.task.start_info(self.task.all_worlds))[0]
 
-    def step(self, action: FloatArray) -> tuple[FloatArray, float, bool, bool, dict[str, Any]]:
+    def step(self, action: Any) -> tuple[Observations, float, bool, bool, dict[str, Any]]:
         """Advance by one step. After the episode's end, nothing moves and the reward is 0."""
         task = self.task
         if not (isinstance(action, np.ndarray) and action.shape == task.action_space.shape):
@@ -148,11 +192,11 @@ class TaskEnv(gymnasium.Env[NDArray[Any], NDArray[Any]]):
         if self.render_mode == "human":
             self.render()
         return (
-            observations[0],
+            take_rows(observations, 0),
             rewards.item(),
             ended,
             timed_out,
-            {key: column.item() for key, column in columns.items()},
+            {key: column.item() if column.ndim == 1 else column[0] for key, column in columns.items()},
         )
 
     def render(self) -> Any:
@@ -182,16 +226,16 @@ class TaskVectorEnv(VectorEnv):
             check_choice("autoreset_mode", autoreset_mode, [mode.value for mode in AutoresetMode])
         self.task, self.num_envs = task, task.n_worlds
         self.autoreset_mode = AutoresetMode(autoreset_mode)
-        self.metadata = {**self.metadata, "autoreset_mode": self.autoreset_mode}  # type: ignore[misc]
+        self.metadata = {**self.metadata, "autoreset_mode": self.autoreset_mode, "render_fps": task.render_fps}  # type: ignore[misc]
         self.single_observation_space, self.single_action_space = task.observation_space, task.action_space
         self.observation_space = batch_space(task.observation_space, task.n_worlds)
         self.action_space = batch_space(task.action_space, task.n_worlds)
-        self.render_mode = _checked_render_mode(render_mode)
-        self._window = Window(RENDER_FPS)
+        self.render_mode = checked_render_mode(render_mode)
+        self._window = Window(task.render_fps)
 
     def reset(
         self, *, seed: int | Sequence[int | None] | None = None, options: Options = None
-    ) -> tuple[FloatArray, dict[str, Any]]:
+    ) -> tuple[Observations, dict[str, Any]]:
         """Start new episodes. World i gets `seed + i`. An option that is a list has a value for each world."""
         options = dict(options or {})
         mask = np.asarray(options.pop("reset_mask", np.ones(self.num_envs, bool)))
@@ -214,7 +258,7 @@ class TaskVectorEnv(VectorEnv):
             self.render()
         return observations, self._spread(self.task.start_info(worlds), worlds, {})
 
-    def step(self, actions: ArrayLike) -> tuple[FloatArray, FloatArray, BoolArray, BoolArray, dict[str, Any]]:
+    def step(self, actions: ArrayLike) -> tuple[Observations, FloatArray, BoolArray, BoolArray, dict[str, Any]]:
         """Advance all worlds, and reset those that have ended as the autoreset mode says."""
         task = self.task
         stale = task.ended()
@@ -230,12 +274,12 @@ class TaskVectorEnv(VectorEnv):
         if len(ended) and self.autoreset_mode is AutoresetMode.SAME_STEP:
             last = {key: column[ended] for key, column in columns.items()} | task.end_info(ended)
             infos["final_info"], infos["_final_info"] = self._spread(last, ended, {}), terminated | truncated
-            self._spread({"final_obs": np.fromiter(observations[ended], object)}, ended, infos)
+            self._spread({"final_obs": np.fromiter(each_row(observations, ended), object)}, ended, infos)
             restart = np.union1d(stale, ended) if len(stale) else ended
         elif len(ended):
             self._spread(task.end_info(ended), ended, infos)
         if len(restart):
-            observations[restart] = task.reset(restart)
+            put_rows(observations, restart, task.reset(restart))
             self._spread(task.start_info(restart), restart, infos)
         if self.render_mode == "human":
             self.render()
@@ -268,6 +312,7 @@ class TaskVectorEnv(VectorEnv):
                 infos[f"_{key}"] |= mask
             else:
                 blank = np.empty if column.dtype == object else np.zeros  # An empty object array holds None.
-                infos[key], infos[f"_{key}"] = blank(self.num_envs, column.dtype), mask.copy()
+                infos[key] = blank((self.num_envs, *column.shape[1:]), column.dtype)
+                infos[f"_{key}"] = mask.copy()
             infos[key][worlds] = column
         return infos

@@ -1,13 +1,15 @@
 """The decorators that compile kernels, and their cache on disk.
 
 Numba's own cache watches only a kernel's file, so it serves stale code after an edit to a callee. Here the cache
-folder is named after every module that imports this one. Constants that kernels read must live in such modules.
+folder is named after that file and every module that it reaches through modules that import this one. Constants that
+kernels read must live in such modules.
 """
 
 import functools
 import hashlib
 import logging
 import os
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -19,19 +21,33 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 @functools.cache
-def _cache_folder() -> str:
-    digest = hashlib.sha256()
-    for path in sorted(Path(__file__).parent.rglob("*.py")):
-        source = path.read_bytes()
-        if b"adv_envs.jit" in source:
-            digest.update(source)
+def _kernel_sources() -> dict[str, str]:
+    """Return the source of each of our modules that defines kernels, by name."""
+    root = Path(__file__).parent
+    sources = {
+        ".".join(path.relative_to(root.parent).with_suffix("").parts): path.read_text("utf-8")
+        for path in root.rglob("*.py")
+    }
+    return {name: source for name, source in sources.items() if "adv_envs.jit" in source or name == __name__}
+
+
+@functools.cache
+def _cache_folder(module: str) -> str:
+    sources = _kernel_sources()
+    reached, pending = set(), [module] if module in sources else list(sources)
+    while pending:
+        if (name := pending.pop()) in sources and name not in reached:
+            reached.add(name)
+            for package, names in re.findall(r"^from (adv_envs\S*) import (\([^)]*\)|.*)", sources[name], re.M):
+                pending += [package, *(f"{package}.{word}" for word in re.findall(r"\w+", names))]
+    digest = hashlib.sha256("".join(sources[name] for name in sorted(reached)).encode())
     root = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_path("adv-drive") / "kernels"
     return str(Path(root) / digest.hexdigest()[:16])
 
 
 def _compile(function: Function, **options: Any) -> Function:
     options.update(nogil=True, error_model="numpy")
-    users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _cache_folder()
+    users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _cache_folder(function.__module__)
     try:
         return cast(Function, numba.njit(cache=True, **options)(function))
     except RuntimeError as error:

@@ -1,6 +1,5 @@
 """Policies for `AdvWaymo-v0` whose inputs are scaled for learning."""
 
-from typing import Any
 
 import torch
 from gymnasium import spaces
@@ -9,6 +8,7 @@ from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from stable_baselines3.sac.policies import SACPolicy
 from stable_baselines3.td3.policies import TD3Policy
 
+from adv_algos.common.extractors import DefaultExtractor
 from adv_envs.errors import InputError
 from adv_envs.sim.sensors import (
     EGO_STATE,
@@ -78,11 +78,8 @@ def _neighbor_features(
     return (torch.stack(features) * (1.25 - distance / 40).clamp(0, 1)).flatten(0, 1)
 
 
-class _OnDrivingFeatures:
-    """Makes `DrivingFeatures` a policy's default. RL Zoo's YAML can name a policy class, but not an extractor."""
-
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **{"features_extractor_class": DrivingFeatures, **kwargs})
+class _OnDrivingFeatures(DefaultExtractor):
+    default_extractor = DrivingFeatures
 
 
 class DriverPolicy(_OnDrivingFeatures, ActorCriticPolicy):

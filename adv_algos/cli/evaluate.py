@@ -20,24 +20,28 @@ def register(commands: Any) -> None:
 def run(arguments: argparse.Namespace) -> None:
     """Print the rates."""
     from adv_algos.evaluation.evaluate import evaluate
-    from adv_algos.evaluation.tables import rates_table
+    from adv_algos.evaluation.policies import DEFAULT_ENV, load_policy
+    from adv_algos.evaluation.tables import figures_table, rates_table
 
-    kwargs = options.env_kwargs(arguments)
-    options.announce_synthetic(kwargs)
     with options.stdout_reserved():
-        result = evaluate(arguments.policy, arguments.env, episodes=arguments.episodes, seed=arguments.seed, **kwargs)
+        policy = load_policy(arguments.policy, seed=arguments.seed)
+        env_id, kwargs = policy.setting(arguments.env, options.env_kwargs(arguments))
+        options.announce_synthetic(kwargs, env_id)
+        result = evaluate(policy, env_id, episodes=arguments.episodes, seed=arguments.seed, **kwargs)
     summary = result.summary()
     adversary = "none" if result.attacked is None else kwargs.get("adversary", "cat")
     split = kwargs.get("split", "all")
     if arguments.json:
-        setting = {"policy": result.policy, "env": arguments.env, "datasets": result.datasets, "split": split}
+        setting = {"policy": result.policy, "env": arguments.env or env_id, "datasets": result.datasets, "split": split}
         options.print_json(setting | {"adversary": adversary} | summary)
         return
     console = options.console()
     kind = " and ".join(result.datasets)
-    console.print(
-        f"{result.policy}: {summary['episodes']} episodes on {summary['scenes']} {kind} scenes (split: {split})"
-    )
+    where = f"{summary['scenes']} {kind} scenes (split: {split})" if result.datasets else env_id
+    console.print(f"{result.policy}: {summary['episodes']} episodes on {where}")
+    if env_id != DEFAULT_ENV:
+        console.print(figures_table(summary))
+        return
     rows = {"no attack": summary.get("unattacked", summary)} | ({adversary: summary} if result.attacked else {})
     console.print(rates_table(rows))
     if result.attacked and (spared := int((~result.attacked["adversarial"]).sum())):

@@ -11,8 +11,7 @@ def register(commands: Any) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     """Print all names that the other commands take."""
-    from rl_zoo3.utils import ALGOS
-
+    from adv_algos.common.algorithms import algorithm_names
     from adv_algos.evaluation.policies import BUILT_IN_POLICIES
     from adv_algos.zoo.configs import config_folder
     from adv_envs import ENVIRONMENTS
@@ -20,10 +19,13 @@ def run(arguments: argparse.Namespace) -> None:
 
     tuned = sorted(path.stem for path in config_folder().glob("*.yml"))
     sections = {
-        "Environments": [f"{name:<13}{purpose}" for name, purpose in ENVIRONMENTS.items()],
-        "Algorithms": [", ".join(tuned), f"with your own --conf-file: {', '.join(sorted(ALGOS.keys() - set(tuned)))}"],
+        "Environments": [f"{name:<17}{purpose}" for name, purpose in ENVIRONMENTS.items()],
+        "Algorithms": [
+            ", ".join(tuned),
+            f"with your own --conf-file: {', '.join(sorted(set(algorithm_names()) - set(tuned)))}",
+        ],
         "Adversaries": [", ".join(adversary_names())],
-        "Built-in policies": [f"{name:<13}{purpose}" for name, purpose in BUILT_IN_POLICIES.items()],
+        "Built-in policies": [f"{name:<17}{purpose}" for name, purpose in BUILT_IN_POLICIES.items()],
     }
     for title, lines in sections.items():
         print(title, *lines, sep="\n  ")

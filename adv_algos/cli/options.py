@@ -34,9 +34,11 @@ def add_skip_bad(parser: argparse.ArgumentParser) -> None:
 
 def add_env(parser: argparse.ArgumentParser, *, keywords: bool = True) -> None:
     """Add the flags that choose an environment and its arguments."""
-    parser.add_argument("--env", default="AdvWaymo-v0", metavar="ID", help="the environment (default: %(default)s)")
+    parser.add_argument(
+        "--env", metavar="ID", help="the environment (default: that of the policy, or else AdvWaymo-v0)"
+    )
     add_data(parser)
-    parser.add_argument("--adversary", metavar="NAME", help="cat (the default), rule, none or a plugin's name")
+    parser.add_argument("--adversary", metavar="NAME", help="cat (the default), rule, goose, none or a plugin's name")
     if keywords:
         parser.add_argument(
             "--env-kwargs",
@@ -58,9 +60,11 @@ def env_kwargs(arguments: argparse.Namespace) -> dict[str, Any]:
     }
 
 
-def announce_synthetic(kwargs: dict[str, Any]) -> None:
+def announce_synthetic(kwargs: dict[str, Any], env_id: str = "AdvWaymo-v0") -> None:
     """Say so if the scenes are the synthetic default."""
-    if kwargs.get("data") is None:
+    from adv_algos.common.tasks import has_scenes
+
+    if kwargs.get("data") is None and has_scenes(env_id):
         print("No --data was given, so the scenes are synthetic.", file=sys.stderr)
 
 

@@ -12,7 +12,7 @@ def register(commands: Any) -> None:
     """Add the command."""
     parser = commands.add_parser("render", help="write one episode as a GIF")
     parser.add_argument(
-        "policy", metavar="POLICY", nargs="?", default="replay", help=f"{options.POLICY_HELP} (default: replay)"
+        "policy", metavar="POLICY", nargs="?", help=f"{options.POLICY_HELP} (default: replay, or else random)"
     )
     options.add_env(parser)
     parser.add_argument("--scene", default="0", help="an index in the split, or an id (default: 0)")
@@ -23,19 +23,24 @@ def register(commands: Any) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     """Write the GIF."""
-    from adv_algos.evaluation.evaluate import Evaluator, describe_ending
-    from adv_algos.evaluation.policies import load_policy
+    from adv_algos.common.tasks import plain_id
+    from adv_algos.evaluation.evaluate import Evaluator
+    from adv_algos.evaluation.policies import DEFAULT_ENV, load_policy
     from adv_envs.render.gif import save_gif
 
     if arguments.out.suffix.lower() != ".gif":
         raise InputError(f"--out {arguments.out} does not end in .gif, the only format. Name it so.")
-    kwargs = options.env_kwargs(arguments)
-    options.announce_synthetic(kwargs)
-    policy = load_policy(arguments.policy, seed=arguments.seed)
-    evaluator = Evaluator(arguments.env, 1, **policy.env_kwargs | kwargs)
-    scene = arguments.scene
-    if scene.isdecimal() and (int(scene) < len(evaluator.scenes) or scene not in evaluator.scenes.ids):
+    replays = plain_id(arguments.env or DEFAULT_ENV) in (DEFAULT_ENV, "Intersim-v0")
+    policy = load_policy(arguments.policy or ("replay" if replays else "random"), seed=arguments.seed)
+    env_id, kwargs = policy.setting(arguments.env, options.env_kwargs(arguments))
+    options.announce_synthetic(kwargs, env_id)
+    evaluator, scene = Evaluator(env_id, 1, **kwargs), arguments.scene
+    if (
+        evaluator.scenes
+        and scene.isdecimal()
+        and (int(scene) < len(evaluator.scenes) or scene not in evaluator.scenes.ids)
+    ):
         scene = int(scene)
     frames, ending = evaluator.record(policy, scene, arguments.seed)
-    save_gif(frames, arguments.out)
-    print(f"{describe_ending(ending)}\nWrote {arguments.out}")
+    save_gif(frames, arguments.out, evaluator.task.render_fps)
+    print(f"{evaluator.task.describe(ending)}\nWrote {arguments.out}")

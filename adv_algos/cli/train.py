@@ -24,4 +24,4 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.help:
         arguments.print_help()
         arguments.zoo_flags = ["--help"]
-    train(arguments.algo, arguments.env, arguments.zoo_flags, **options.env_kwargs(arguments))
+    train(arguments.algo, arguments.env or "AdvWaymo-v0", arguments.zoo_flags, **options.env_kwargs(arguments))

@@ -3,6 +3,7 @@
 import dataclasses
 import io
 import json
+import os
 import pickle
 import re
 import zipfile
@@ -10,15 +11,17 @@ from pathlib import Path
 from typing import Any
 
 import yaml
-from rl_zoo3.utils import ALGOS
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.vec_env import VecNormalize
 
+from adv_algos.common.algorithms import algorithm_class, algorithm_names
+from adv_algos.common.predictor import ModelPredictor
 from adv_envs.errors import InputError, MissingPathError
 from adv_envs.files import write_atomically
 
 BEST_MODEL = "best_model.zip"
 # For a model outside a run folder: a setting that only this algorithm saves, the most specific first.
+# Our own algorithms save their `algo_name`.
 _TELLTALES = {
     "_last_lstm_states": "ppo_lstm",
     "clip_range": "ppo",
@@ -47,7 +50,7 @@ class SavedModel:
     arguments: dict[str, Any]
 
     @classmethod
-    def find(cls, path: str | Path) -> "SavedModel":
+    def find(cls, path: str | os.PathLike[str]) -> "SavedModel":
         """Open a `.zip` or a run folder. Of a folder take the best model, or else the final one or last checkpoint."""
         path = Path(path)
         if not path.exists():
@@ -91,11 +94,22 @@ class SavedModel:
     def load(self, device: str = "cpu") -> BaseAlgorithm:
         """Return the model, ready to predict."""
         settings = self.settings()
-        algo = self.arguments.get("algo") or next((name for key, name in _TELLTALES.items() if key in settings), None)
-        if algo not in ALGOS:
+        telling = (name for key, name in _TELLTALES.items() if key in settings)
+        algo = self.arguments.get("algo") or settings.get("algo_name") or next(telling, None)
+        if algo not in algorithm_names():
             raise InputError(f"{self.path}: its algorithm is unknown. Load it yourself and pass the model in Python.")
-        # An empty buffer for a million steps would still take a gigabyte.
-        return ALGOS[algo].load(self.path, device=device, custom_objects={"buffer_size": 1})
+        # Predicting needs no replay buffer. An empty one would take a gigabyte, and a hindsight one needs the env.
+        no_buffer = {"buffer_size": 1, "replay_buffer_class": None, "replay_buffer_kwargs": {}}
+        return algorithm_class(algo).load(self.path, device=device, custom_objects=no_buffer)
+
+    def predictor(self, deterministic: bool = True, device: str = "cpu") -> ModelPredictor:
+        """Return the model behind its normalisation and frame stack."""
+        for key in ("env_wrapper", "vec_env_wrapper"):
+            if self.config.get(key):
+                raise InputError(
+                    f"{self.path} was trained behind {key}, which is not applied here. Wrap it in a callable."
+                )
+        return ModelPredictor(str(self.path), self.load(device), self.normalizer(), deterministic)
 
     def statistics_path(self) -> Path | None:
         """Return the file of the model's `VecNormalize` statistics, if it has one."""

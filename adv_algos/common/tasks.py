@@ -1,13 +1,16 @@
 """From an environment id to its batched task."""
 
 import importlib
+import os
+from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import gymnasium
 
 from adv_envs import ENVIRONMENTS
 from adv_envs.arguments import check_choice
-from adv_envs.batch import BatchedTask
+from adv_envs.family import FamilyTask, SceneConfig
 
 
 def plain_id(env_id: str) -> str:
@@ -18,11 +21,37 @@ def plain_id(env_id: str) -> str:
     return name
 
 
-def make_task(env_id: str, n_worlds: int, **kwargs: Any) -> BatchedTask:
+def task_class(env_id: str) -> type[FamilyTask]:
+    """Return the class of the task behind an id."""
+    found: type[FamilyTask] = _entry_point(env_id).task_class
+    return found
+
+
+def has_scenes(env_id: str) -> bool:
+    """Return whether an environment takes `data` and `split`."""
+    return issubclass(task_class(env_id).config_class, SceneConfig)
+
+
+def make_task(env_id: str, n_worlds: int, **kwargs: Any) -> FamilyTask:
     """Return the task behind an id, with `n_worlds` worlds."""
-    env_id = plain_id(env_id)
-    check_choice("env", env_id, ENVIRONMENTS)
-    spec = gymnasium.spec(env_id)
-    create = gymnasium.envs.registration.load_env_creator(str(spec.vector_entry_point))
-    task: BatchedTask = create(num_envs=n_worlds, **spec.kwargs | kwargs).task  # type: ignore[union-attr]
+    entry_point = _entry_point(env_id)
+    keywords = with_loaded_policies(env_id, gymnasium.spec(plain_id(env_id)).kwargs | kwargs)
+    task: FamilyTask = entry_point.create_task(n_worlds, keywords)
     return task
+
+
+def with_loaded_policies(env_id: str, kwargs: Mapping[str, Any]) -> dict[str, Any]:
+    """Return an environment's arguments, with the model in place of each policy that is a run folder or a `.zip`."""
+    loaded = dict(kwargs)
+    for name in task_class(env_id).policy_arguments:
+        path = kwargs.get(name)
+        if isinstance(path, str | os.PathLike) and (Path(path).suffix == ".zip" or any(Path(path).glob("*.zip"))):
+            from adv_algos.common.runs import SavedModel  # Imports torch.
+
+            loaded[name] = SavedModel.find(path).predictor()
+    return loaded
+
+
+def _entry_point(env_id: str) -> Any:
+    check_choice("env", plain_id(env_id), ENVIRONMENTS)
+    return gymnasium.envs.registration.load_env_creator(str(gymnasium.spec(plain_id(env_id)).vector_entry_point))

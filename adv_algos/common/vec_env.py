@@ -6,11 +6,10 @@ from typing import Any
 import gymnasium
 import numpy as np
 from stable_baselines3.common.vec_env import VecEnv, VecMonitor
-from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
+from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvObs, VecEnvStepReturn
 
 from adv_algos.common.tasks import make_task
-from adv_envs.arguments import check_choice
-from adv_envs.batch import RENDER_FPS, RENDER_MODES, BatchedTask, TaskEnv, as_dicts
+from adv_envs.batch import BatchedTask, TaskEnv, as_dicts, as_values, checked_render_mode, each_row, put_rows
 from adv_envs.render.window import Window
 
 
@@ -18,13 +17,12 @@ class TaskVecEnv(VecEnv):
     """The SB3 face. `get_attr`, `set_attr` and `env_method` reach the task, which all worlds share."""
 
     def __init__(self, task: BatchedTask, render_mode: str | None = None) -> None:
-        check_choice("render_mode", render_mode, [None, *RENDER_MODES])
-        self.task, self.render_mode = task, render_mode
-        self._window = Window(RENDER_FPS)
+        self.task, self.render_mode = task, checked_render_mode(render_mode)
+        self._window = Window(task.render_fps)
         super().__init__(task.n_worlds, task.observation_space, task.action_space)
-        self.metadata = dict(TaskEnv.metadata)
+        self.metadata = {**TaskEnv.metadata, "render_fps": task.render_fps}
 
-    def reset(self) -> np.ndarray:
+    def reset(self) -> VecEnvObs:
         """Start all worlds, with the seeds and options set since the last reset."""
         self.task.seed(self._seeds)
         observations = self.task.reset(self.task.all_worlds, self._options if any(self._options) else None)
@@ -43,13 +41,13 @@ class TaskVecEnv(VecEnv):
         observations, rewards, terminated, truncated, columns = task.step(self._actions)
         infos = [{"TimeLimit.truncated": flag} for flag in (truncated & ~terminated).tolist()]
         for key, column in columns.items():
-            for info, value in zip(infos, column.tolist(), strict=True):
+            for info, value in zip(infos, as_values(column), strict=True):
                 info[key] = value
         dones = terminated | truncated
         ended = dones.nonzero()[0]
         if len(ended):
-            endings = zip(as_dicts(task.end_info(ended)), observations[ended], strict=True)
-            observations[ended] = task.reset(ended)
+            endings = zip(as_dicts(task.end_info(ended)), each_row(observations, ended), strict=True)
+            put_rows(observations, ended, task.reset(ended))
             for world, (end, last), start in zip(
                 ended.tolist(), endings, as_dicts(task.start_info(ended)), strict=True
             ):

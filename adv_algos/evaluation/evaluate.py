@@ -1,4 +1,4 @@
-"""Scores a policy on each scene of a set, without attack and then under one aimed at how it drove."""
+"""Scores a policy on each scene of a set and, where there is an adversary, again under an attack aimed at it."""
 
 import contextlib
 import dataclasses
@@ -9,17 +9,19 @@ import numpy as np
 from numpy.typing import NDArray
 from tqdm import tqdm
 
-from adv_algos.common.tasks import make_task
+from adv_algos.common.tasks import make_task, task_class, with_loaded_policies
 from adv_algos.evaluation.metrics import summarize
-from adv_algos.evaluation.policies import Policy, load_policy
+from adv_algos.evaluation.policies import DEFAULT_ENV, Policy, load_policy
 from adv_envs.arguments import check_number
-from adv_envs.batch import Columns
+from adv_envs.batch import Columns, as_dicts, take_rows
+from adv_envs.family import FamilyTask, SceneConfig
 from adv_envs.processes import available_cores
 from adv_envs.scenes.loading import drivable_split
 from adv_envs.waymo import WaymoTask
 from adv_envs.waymo.metadrive import task as metadrive_task
 
 _MAX_WORLDS = 256
+DEFAULT_EPISODES = 100  # of a task without scenes
 
 
 @dataclasses.dataclass(frozen=True)
@@ -31,17 +33,21 @@ class Evaluation:
         datasets: Where the scenes come from.
         unattacked: The episodes without attack.
         attacked: The same scenes under attack, or None if there was no adversary.
+        family: The class of the task.
+        ineligible: How many scenes were left out because no episode can start on them.
     """
 
     policy: str
     datasets: list[str]
     unattacked: Columns
     attacked: Columns | None
+    family: type[FamilyTask] = WaymoTask
+    ineligible: int = 0
 
     def summary(self) -> dict[str, Any]:
         """Return the rates, as `adv eval --json` does: under attack, with those without it under "unattacked"."""
-        plain = summarize(self.unattacked)
-        return plain if self.attacked is None else summarize(self.attacked) | {"unattacked": plain}
+        plain = summarize(self.unattacked, self.family) | ({"ineligible": self.ineligible} if self.ineligible else {})
+        return plain if self.attacked is None else summarize(self.attacked, self.family) | {"unattacked": plain}
 
 
 class Evaluator:
@@ -53,22 +59,27 @@ class Evaluator:
         **env_kwargs: Its arguments. The adversary remembers only one rollout, so that it aims at the policy's own.
     """
 
-    def __init__(self, env_id: str = "AdvWaymo-v0", max_worlds: int = _MAX_WORLDS, **env_kwargs: Any) -> None:
-        data, split = env_kwargs.pop("data", None), env_kwargs.pop("split", "all")
-        self.scenes = drivable_split(data, split, env_kwargs.pop("skip_bad", False))
+    def __init__(self, env_id: str = DEFAULT_ENV, max_worlds: int = _MAX_WORLDS, **env_kwargs: Any) -> None:
+        family = task_class(env_id)
+        if issubclass(family, WaymoTask):
+            env_kwargs["memory_size"] = 1
         if env_kwargs.get("backend") == "metadrive":  # Each world is a process.
             max_worlds = min(max_worlds, available_cores(), metadrive_task.MAX_WORLDS)
-        task = make_task(
-            env_id, min(len(self.scenes), max_worlds), **env_kwargs | {"data": self.scenes, "memory_size": 1}
-        )
-        assert isinstance(task, WaymoTask)
-        self.task = task
+        env_kwargs = with_loaded_policies(env_id, env_kwargs)
+        config = family.config_class.from_keywords(env_kwargs)
+        if isinstance(config, SceneConfig):
+            scenes = drivable_split(config.source(), config.split, config.skip_bad)
+            env_kwargs |= {"data": scenes, "split": "all", "skip_bad": False}
+            max_worlds = min(len(scenes), max_worlds)
+        self.task: Any = make_task(env_id, max_worlds, **env_kwargs)
+        self.scenes = self.task.scenes
 
     def run(self, policy: Policy, episodes: int | None = None, seed: int = 0, progress: bool = False) -> Evaluation:
-        """Play `episodes` episodes, by default one a scene, going through the scenes in order."""
-        count = len(self.scenes) if episodes is None else episodes
+        """Play `episodes` episodes, going through the scenes in order. By default one a scene, or else 100."""
+        playable = self.task.playable()
+        count = (len(playable) or DEFAULT_EPISODES) if episodes is None else episodes
         check_number("episodes", count, 1, integer=True)
-        order, size = np.arange(count) % len(self.scenes), self.task.n_worlds
+        order, size = np.resize(playable, count) if self.scenes else np.arange(count), self.task.n_worlds
         batches = []
         with tqdm(
             total=count, desc="Evaluating", unit="episode", delay=1, leave=False, disable=None if progress else True
@@ -80,7 +91,9 @@ class Evaluator:
             {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
             for parts in zip(*batches, strict=True)
         ]
-        return Evaluation(policy.name, self.scenes.datasets, passes[0], passes[1] if len(passes) > 1 else None)
+        datasets, ineligible = (self.scenes.datasets, len(self.scenes) - len(playable)) if self.scenes else ([], 0)
+        attacked = passes[1] if len(passes) > 1 else None
+        return Evaluation(policy.name, datasets, passes[0], attacked, type(self.task), ineligible)
 
     def play(
         self, policy: Policy, scenes: Sequence[int], seed: int, watch: Callable[[], Any] | None = None
@@ -93,35 +106,36 @@ class Evaluator:
         task = self.task
         seeds = [seed + world for world in range(task.n_worlds)]
         task.seed(seeds)
-        attacks = [False, None] if task.adversary else [False]
+        options: list[dict[str, Any]] = [{"scene": scene} if self.scenes else {} for scene in scenes]
         passes = []
-        for attack in attacks:
+        if isinstance(task, WaymoTask) and task.adversary:
+            passes.append(self._roll_out(policy, scenes, [own | {"attack": False} for own in options], None))
             for world, own in enumerate(seeds):  # Both passes draw the same seat and mirror.
                 task.engine.seed(world, own)
-            passes.append(self._roll_out(policy, scenes, attack, watch if attack is attacks[-1] else None))
-        return passes
+        return [*passes, self._roll_out(policy, scenes, options, watch)]
 
     def record(self, policy: Policy, scene: int | str, seed: int = 0) -> tuple[list[NDArray[np.uint8]], dict[str, Any]]:
-        """Return the frames and the last info of one scene, given by index or id."""
+        """Return the frames and the last info of one scene, given by index or id. Without scenes the seed decides."""
         frames: list[NDArray[np.uint8]] = []
-        ending = self.play(policy, [self.scenes.position(scene)], seed, lambda: frames.append(self.task.render(0)))[-1]
-        return frames, {key: column.item() for key, column in ending.items()}
+        index = self.scenes.position(scene) if self.scenes else 0
+        ending = self.play(policy, [index], seed, lambda: frames.append(self.task.render(0)))[-1]
+        return frames, as_dicts(ending)[0]
 
     def _roll_out(
-        self, policy: Policy, scenes: Sequence[int], attack: bool | None, watch: Callable[[], Any] | None
+        self, policy: Policy, scenes: Sequence[int], options: list[dict[str, Any]], watch: Callable[[], Any] | None
     ) -> Columns:
         task, count = self.task, len(scenes)
-        worlds = task.all_worlds[:count]
-        observations = task.reset(worlds, [{"scene": scene, "attack": attack} for scene in scenes])
+        worlds, predict = task.all_worlds[:count], policy.adapt(task) if policy.adapt else policy.predict
+        observations = task.reset(worlds, options)
         actions = np.zeros((task.n_worlds, *task.action_space.shape), np.float32)
         totals = {"return": np.zeros(count), "cost": np.zeros(count), "length": np.zeros(count, int)}
         state, starting, running = None, np.ones(count, bool), np.ones(count, bool)
         while True:
-            if watch:
+            if watch and (totals["length"].max() % task.steps_per_frame == 0 or not running.any()):
                 watch()
             if not running.any():
                 return {"scene": np.array(scenes), **totals, **task.end_info(worlds)}
-            chosen, state = policy.predict(observations[:count], state, starting)
+            chosen, state = predict(take_rows(observations, slice(count)), state, starting)
             actions[:count] = task.checked_actions(chosen, actions[:count].shape)
             observations, rewards, terminated, truncated, info = task.step(actions)
             totals["return"] += rewards[:count]
@@ -131,29 +145,24 @@ class Evaluator:
 
 
 def evaluate(
-    policy: Any, env_id: str = "AdvWaymo-v0", *, episodes: int | None = None, seed: int = 0, **env_kwargs: Any
+    policy: Any, env_id: str | None = None, *, episodes: int | None = None, seed: int = 0, **env_kwargs: Any
 ) -> Evaluation:
     """Score a policy on each scene once, first without attack and then under one aimed at that rollout.
 
     Args:
         policy: Whatever `load_policy` takes.
-        env_id: The environment.
+        env_id: The environment. By default that of the policy's run, or else "AdvWaymo-v0".
         episodes: Play this many instead, going through the scenes in order.
         seed: For the random policy and for whatever the environment draws.
         **env_kwargs: The environment's arguments, such as `data`, `split` and `adversary`.
     """
     driver = load_policy(policy, seed=seed)
-    evaluator = Evaluator(env_id, **driver.env_kwargs | env_kwargs)
+    env_id, env_kwargs = driver.setting(env_id, env_kwargs)
+    evaluator = Evaluator(env_id, **env_kwargs)
     with contextlib.closing(evaluator.task):
         return evaluator.run(driver, episodes, seed, progress=True)
 
 
 def describe_ending(episode: dict[str, Any]) -> str:
-    """Return one line about an episode of an evaluation."""
-    outcomes = {"crash": "crashed", "off_road": "left the road", "is_success": "arrived"}
-    outcome = next((words for key, words in outcomes.items() if episode[key]), "ran out of time")
-    attack = "attacked" if episode["adversarial"] else f"unattacked ({episode['unattacked_reason']})"
-    return (
-        f"{episode['scene_id']}: {attack}; {outcome} after {episode['length']} steps, "
-        f"at {episode['route_completion']:.0%} of the route"
-    )
+    """Return one line about an episode of `AdvWaymo-v0`. Each task's `describe` does so for its own."""
+    return WaymoTask.describe(episode)

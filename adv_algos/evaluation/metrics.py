@@ -6,17 +6,11 @@ from typing import Any
 import numpy as np
 
 from adv_envs.batch import Columns
+from adv_envs.family import FamilyTask
+from adv_envs.waymo import WaymoTask
 
 _Z = 1.959964
-# The key in a report -> the column of the episodes.
-_RATES = {
-    "success_rate": "is_success",
-    "crash_rate": "crash",
-    "off_road_rate": "off_road",
-    "attacked_rate": "adversarial",
-}
 _SHARES = ("route_completion", "route_completion_at_log_end")
-_MEANS = {**{name: name for name in _SHARES}, "mean_return": "return", "mean_cost": "cost"}
 
 
 def wilson_interval(rate: float, count: int) -> tuple[float, float]:
@@ -26,17 +20,23 @@ def wilson_interval(rate: float, count: int) -> tuple[float, float]:
     return max((rate + weight / 2 - half) / (1 + weight), 0.0), min((rate + weight / 2 + half) / (1 + weight), 1.0)
 
 
-def summarize(episodes: Columns) -> dict[str, Any]:
+def summarize(episodes: Columns, family: type[FamilyTask] = WaymoTask) -> dict[str, Any]:
     """Return the rates and means of some episodes, and their `intervals`.
 
-    Episodes on one scene are not independent, so the intervals count scenes. A mean of one scene has no interval.
+    Episodes on one scene are not independent, so the intervals count scenes. A mean of one scene has no interval,
+    and a figure of no episode is None. `family` is the task's class, which says what to report.
     """
+    pooled, counted = family.pooled_figures(episodes), family.counted(episodes)
+    episodes = {key: column[counted] for key, column in episodes.items()}
     _, scene_of, counts = np.unique(episodes["scene"], return_inverse=True, return_counts=True)
     summary: dict[str, Any] = {"episodes": len(scene_of), "scenes": len(counts)}
     intervals: dict[str, tuple[float, float] | None] = {}
-    for name, column in (_RATES | _MEANS).items():
+    for name, column in {**family.reported, "mean_return": "return", "mean_cost": "cost"}.items():
+        if not len(counts):
+            summary[name] = intervals[name] = None
+            continue
         mean = summary[name] = float(np.mean(episodes[column], dtype=np.float64))
-        if name in _RATES:
+        if episodes[column].dtype == bool:
             intervals[name] = wilson_interval(mean, len(counts))
         elif len(counts) > 1:
             half = _Z * float(np.std(np.bincount(scene_of, episodes[column]) / counts, ddof=1)) / math.sqrt(len(counts))
@@ -45,4 +45,4 @@ def summarize(episodes: Columns) -> dict[str, Any]:
             )
         else:
             intervals[name] = None
-    return summary | {"intervals": intervals}
+    return summary | pooled | {"intervals": intervals}

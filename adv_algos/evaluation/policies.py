@@ -4,24 +4,29 @@ import dataclasses
 import functools
 import inspect
 import os
-import pkgutil
 import re
-import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
+from adv_algos.common.predictor import ModelPredictor
+from adv_algos.common.tasks import plain_id, task_class
+from adv_envs import ENVIRONMENTS
 from adv_envs.arguments import check_number, suggest
-from adv_envs.arrays import BoolArray, FloatArray
+from adv_envs.arrays import BoolArray
+from adv_envs.batch import Observations
+from adv_envs.drivers import import_named
 from adv_envs.errors import InputError
+from adv_envs.family import FamilyTask
 
+DEFAULT_ENV = "AdvWaymo-v0"
 BUILT_IN_POLICIES = {
     "replay": "follows the log exactly",
     "idm": "follows the route by pure pursuit, at IDM's pace",
     "random": "uniform random actions",
 }
-Predict = Callable[[FloatArray, Any, BoolArray], tuple[FloatArray, Any]]
+Predict = Callable[[Observations, Any, BoolArray], tuple[Any, Any]]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -32,11 +37,24 @@ class Policy:
         name: For reports.
         predict: `(observations, state, episode_start) -> (actions, state)`, on a batch. The first state is None.
         env_kwargs: Arguments that the environment needs for this driver.
+        env_id: The environment that it was trained on, if that is known.
+        adapt: For a built-in policy, returns its `predict` for a task other than `AdvWaymo-v0`.
     """
 
     name: str
     predict: Predict
     env_kwargs: dict[str, Any] = dataclasses.field(default_factory=dict)
+    env_id: str | None = None
+    adapt: Callable[[FamilyTask], Predict] | None = None
+
+    def setting(self, env_id: str | None, env_kwargs: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
+        """Return the environment to play and its arguments: those given, over this driver's own."""
+        env_id = plain_id(env_id or self.env_id or DEFAULT_ENV)
+        fields = {field.name for field in dataclasses.fields(task_class(env_id).config_class)}
+        if self.env_id not in (None, env_id) or not self.env_kwargs.keys() <= fields:
+            remedy = f"Give --env {self.env_id}" if self.env_id else "See adv list"
+            raise InputError(f"The policy {self.name!r} is not one for {env_id}. {remedy}.")
+        return env_id, self.env_kwargs | dict(env_kwargs)
 
 
 def load_policy(policy: Any, *, seed: int = 0, deterministic: bool = True, device: str = "cpu") -> Policy:
@@ -44,7 +62,7 @@ def load_policy(policy: Any, *, seed: int = 0, deterministic: bool = True, devic
 
     Args:
         policy: A built-in name, a run folder, a model's `.zip`, "module:callable", an SB3 model, or a callable that
-            maps observations, shape (n, 112), to actions, shape (n, 2).
+            maps a batch of observations to a batch of actions.
         seed: For the random policy.
         deterministic: Whether a model gives its likeliest action.
         device: Where a saved model runs.
@@ -55,35 +73,33 @@ def load_policy(policy: Any, *, seed: int = 0, deterministic: bool = True, devic
     if not isinstance(policy, str | os.PathLike):
         return _from_object(policy, getattr(policy, "__name__", type(policy).__name__), deterministic)
     name = os.fspath(policy)
-    if policy == "random":
-        rng = np.random.default_rng(seed)
-        return Policy(name, lambda observations, *_: (rng.uniform(-1, 1, (len(observations), 2)), None))
     if policy in BUILT_IN_POLICIES:
-        return Policy(name, lambda observations, *_: (np.zeros((len(observations), 2)), None), {"autopilot": name})
+        return _built_in(name, np.random.default_rng(seed))
     if os.path.exists(name):
         return _from_file(name, deterministic, device)
     if re.fullmatch(r"[\w.]+:[\w.]+", name):
-        return _from_object(_import(name), name, deterministic)
+        return _from_object(import_named("The policy", name), name, deterministic)
     raise InputError(
         f"The policy {name!r} is not a run folder, a .zip, module:callable or a built-in name. "
         f"{suggest(name, BUILT_IN_POLICIES)}"
     )
 
 
-def _import(name: str) -> Any:
-    sys.path.insert(0, os.getcwd())  # A console script does not look there by itself.
-    try:
-        return pkgutil.resolve_name(name)
-    except (ImportError, AttributeError, ValueError) as error:
-        raise InputError(f"The policy {name!r} cannot be imported ({error}). Check the module and the name.") from error
-    finally:
-        sys.path.remove(os.getcwd())
+def _built_in(name: str, rng: np.random.Generator) -> Policy:
+    """Return random actions. An autopilot drives inside the environment, which then ignores them."""
+
+    def adapt(task: FamilyTask) -> Predict:
+        return lambda _, __, starts: (task.random_actions(rng, len(starts)), None)
+
+    def predict(observations: Observations, *_: Any) -> tuple[Any, Any]:
+        return rng.uniform(-1, 1, (len(observations), 2)) * (name == "random"), None
+
+    return Policy(name, predict, {} if name == "random" else {"autopilot": name}, adapt=adapt)
 
 
 def _from_object(policy: Any, name: str, deterministic: bool) -> Policy:
     if hasattr(policy, "get_vec_normalize_env"):
-        normalizer = policy.get_vec_normalize_env()
-        return Policy(name, _model_predictor(policy, normalizer, deterministic))
+        return _from_model(ModelPredictor(name, policy, policy.get_vec_normalize_env(), deterministic), None, {})
     if hasattr(policy, "predict"):
         options = (
             {"deterministic": deterministic} if "deterministic" in inspect.signature(policy.predict).parameters else {}
@@ -98,28 +114,13 @@ def _from_file(name: str, deterministic: bool, device: str) -> Policy:
     from adv_algos.common.runs import SavedModel  # Imports torch, which the other policies do not need.
 
     saved = SavedModel.find(name)
-    for key in ("env_wrapper", "vec_env_wrapper"):
-        if saved.config.get(key):
-            raise InputError(f"{name} was trained behind {key}, which is not applied here. Wrap it in a callable.")
-    predict = _model_predictor(saved.load(device), saved.normalizer(), deterministic)
-    return Policy(str(saved.path), predict, {key: value for key, value in saved.env_kwargs.items() if key == "layout"})
+    env_id = saved.arguments.get("env") if saved.arguments.get("env") in ENVIRONMENTS else None
+    inherited = task_class(env_id or DEFAULT_ENV).inherited_arguments
+    env_kwargs = {key: value for key, value in saved.env_kwargs.items() if key in inherited}
+    return _from_model(saved.predictor(deterministic, device), env_id, env_kwargs)
 
 
-def _model_predictor(model: Any, normalizer: Any, deterministic: bool) -> Predict:
-    """Return a model's `predict`, with the normalisation and the frame stack that RL Zoo puts in front of it."""
-    shape = model.observation_space.shape
-
-    def predict(observations: FloatArray, state: Any, episode_start: BoolArray) -> tuple[FloatArray, Any]:
-        size = observations.shape[1]
-        if shape is None or len(shape) != 1 or shape[0] % size:
-            raise InputError(
-                f"The model takes observations of shape {shape}, not ({size},). Give one trained on this env."
-            )
-        stack, inner = state or (np.zeros((len(observations), shape[0]), np.float32), None)
-        if normalizer is not None:
-            observations = normalizer.normalize_obs(observations)
-        stack = np.hstack([stack[:, size:] * ~episode_start[:, None], observations])
-        actions, inner = model.predict(stack, inner, episode_start, deterministic)
-        return actions, (stack, inner)
-
-    return predict
+def _from_model(predictor: ModelPredictor, env_id: str | None, env_kwargs: dict[str, Any]) -> Policy:
+    space = predictor.model.observation_space  # Some carry what the model was trained for.
+    env_kwargs = env_kwargs | getattr(space, "env_kwargs", {})
+    return Policy(predictor.name, predictor.predict, env_kwargs, getattr(space, "env_id", env_id))

@@ -27,6 +27,26 @@ def rates_table(rows: Mapping[str, Mapping[str, Any]]) -> Table:
     return table
 
 
+def figures_table(summary: Mapping[str, Any]) -> Table:
+    """Return a row for each figure of one summary."""
+    table = Table("", "", "95% interval", box=box.SIMPLE_HEAD, show_edge=False)
+    for key, value in summary.items():
+        if key not in ("episodes", "scenes", "intervals"):
+            interval = summary["intervals"].get(key)
+            span = " to ".join(format_figure(key, bound) for bound in interval or ())
+            table.add_row(key.replace("_", " "), format_figure(key, value), Text(span, "dim"))
+    return table
+
+
+def format_figure(key: str, value: float | None) -> str:
+    """Return a rate in percent, and any other figure to a fitting precision."""
+    if value is None:
+        return "-"
+    if key.endswith("_rate") or key.startswith("route_completion"):
+        return f"{value:.0%}"
+    return f"{value:,.0f}" if abs(value) >= 1000 or isinstance(value, int) else f"{value:.3g}"
+
+
 def _cell(value: float, interval: tuple[float, float] | None) -> Text:
     cell = Text(f"{100 * value:.0f}")
     if interval:

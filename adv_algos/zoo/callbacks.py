@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import itertools
 import signal
 import threading
 from collections.abc import Iterator
@@ -15,17 +16,8 @@ from adv_algos.common.runs import BEST_MODEL, SavedModel, save_model, statistics
 from adv_algos.evaluation.evaluate import Evaluator
 from adv_algos.evaluation.metrics import summarize
 from adv_algos.evaluation.policies import load_policy
+from adv_algos.evaluation.tables import format_figure
 from adv_envs.files import write_atomically
-
-_LOGGED = (
-    "success_rate",
-    "crash_rate",
-    "off_road_rate",
-    "route_completion",
-    "route_completion_at_log_end",
-    "mean_return",
-)
-_COMPLETION_WEIGHT = 0.1  # Tells apart policies that do not arrive yet.
 
 
 class _Periodic(BaseCallback):
@@ -56,7 +48,7 @@ class Checkpoints(_Periodic):
 
 
 class Validation(_Periodic):
-    """Scores the policy on the validation scenes, without and with attack, and keeps the best model.
+    """Scores the policy on the validation scenes, without and with any attack, and keeps the best model.
 
     Args:
         evaluator: Holds the scenes.
@@ -90,7 +82,7 @@ class Validation(_Periodic):
 
     def _is_best(self, passes: dict[str, Any]) -> bool:
         counted = list(passes.values())[: None if self.select_on_attack else 1]
-        score = np.mean([part["is_success"] + _COMPLETION_WEIGHT * part["route_completion"] for part in counted])
+        score = np.mean([self.evaluator.task.score(part) for part in counted])
         self.best_score = max(self.best_score, float(score))
         return bool(score >= self.best_score)
 
@@ -98,12 +90,15 @@ class Validation(_Periodic):
         passes = self._passes(self.model)
         line = f"{self.num_timesteps:>11,} steps"
         for name, episodes in passes.items():
-            summary = summarize(episodes)
-            for key in _LOGGED:
-                self.logger.record(f"eval_{name}/{key}", summary[key])
-            line += " | {} success {:.0%} crash {:.0%} off road {:.0%} route {:.0%}".format(
-                name, *map(summary.get, _LOGGED)
+            summary = summarize(episodes, type(self.evaluator.task))
+            keys = [key for key in summary["intervals"] if key != "attacked_rate"]
+            label = name if len(passes) > 1 or "adversarial" in episodes else ""
+            for key in keys:
+                self.logger.record(f"{'eval_' + label if label else 'eval'}/{key}", summary[key])
+            words = (
+                f"{key.removesuffix('_rate').replace('_', ' ')} {format_figure(key, summary[key])}" for key in keys
             )
+            line += " | " + " ".join([label, *itertools.islice(words, 4)]).strip()
         self.logger.dump(self.num_timesteps)
         self._write_history(passes)
         if self._is_best(passes):
@@ -122,7 +117,8 @@ class Validation(_Periodic):
                 ("successes", "is_success"),
                 ("crashes", "crash"),
             ):
-                self._history.setdefault(prefix + key, []).append(episodes[column])
+                if column in episodes:
+                    self._history.setdefault(prefix + key, []).append(episodes[column])
         buffer = io.BytesIO()
         np.savez(buffer, allow_pickle=False, **self._history)
         write_atomically(self.folder / "evaluations.npz", buffer.getvalue())

@@ -8,10 +8,10 @@ from rl_zoo3.utils import EnvironmentName, get_model_path
 
 from adv_algos.common.runs import SavedModel
 from adv_algos.common.tasks import plain_id
-from adv_algos.evaluation.evaluate import Evaluator, describe_ending
+from adv_algos.evaluation.evaluate import Evaluator
 from adv_algos.evaluation.policies import Policy
 from adv_envs.arguments import check_number
-from adv_envs.batch import RENDER_FPS, as_dicts
+from adv_envs.batch import as_dicts
 from adv_envs.errors import InputError
 from adv_envs.render.window import Window
 
@@ -31,8 +31,10 @@ def find_model(
 def watch(policy: Policy, env_id: str, n_steps: int, seed: int, render: bool, **env_kwargs: Any) -> Iterator[str]:
     """Play scenes in random order until `n_steps` have passed, and yield a line about each."""
     check_number("seed", seed, 0, integer=True)
-    evaluator, window = Evaluator(env_id, 1, **policy.env_kwargs | env_kwargs), Window(RENDER_FPS)
-    order = np.random.default_rng(seed).permutation(len(evaluator.scenes)).tolist()
+    env_id, env_kwargs = policy.setting(env_id, env_kwargs)
+    evaluator = Evaluator(env_id, 1, **env_kwargs)
+    window = Window(evaluator.task.render_fps)
+    order = np.random.default_rng(seed).permutation(evaluator.task.playable()).tolist() or [0]
 
     def show() -> None:
         window.show(lambda: evaluator.task.render(0))
@@ -43,6 +45,6 @@ def watch(policy: Policy, env_id: str, n_steps: int, seed: int, render: bool, **
             passes = evaluator.play(policy, [order[played % len(order)]], seed + played, show if render else None)
             ending = as_dicts(passes[-1])[0]
             played, n_steps = played + 1, n_steps - ending["length"]
-            yield describe_ending(ending)
+            yield evaluator.task.describe(ending)
     finally:
         window.close()

@@ -1,7 +1,6 @@
-"""RL Zoo's `ExperimentManager` for batched environments on scenes."""
+"""RL Zoo's `ExperimentManager` for batched environments."""
 
 import contextlib
-import inspect
 import os
 import shlex
 import sys
@@ -12,23 +11,27 @@ from typing import Any
 
 import yaml
 from rl_zoo3.exp_manager import ExperimentManager
-from rl_zoo3.utils import ALGOS
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.callbacks import ProgressBarCallback
 from stable_baselines3.common.logger import configure
 from stable_baselines3.common.vec_env import VecEnv, VecFrameStack, VecNormalize
 
+import adv_algos
+from adv_algos.common.algorithms import algorithm_arguments
 from adv_algos.common.runs import BEST_MODEL, SavedModel, save_model
-from adv_algos.common.tasks import make_task
+from adv_algos.common.tasks import has_scenes, make_task, task_class, with_loaded_policies
 from adv_algos.common.vec_env import make_vec_env
 from adv_algos.evaluation.evaluate import Evaluator
 from adv_algos.zoo.callbacks import Checkpoints, StopOnSignal, Validation
 from adv_algos.zoo.configs import config_folder, training_scenes, validation_scenes
 from adv_envs.arguments import check_keywords
 from adv_envs.errors import InputError
+from adv_envs.family import SceneConfig
+from adv_envs.waymo import WaymoTask
 
 _VALIDATIONS, _CHECKPOINTS = 25, 5  # in a run, by default
 _STEPS_PER_SCENE = 100
+_EPISODES = 32  # of a validation without scenes
 _VARIED_EPISODES = 400  # for validation with other egos or mirrors; a few dozen would select on luck
 
 
@@ -45,6 +48,7 @@ class BatchedExperimentManager(ExperimentManager):
         self._overrides, self._given = {**self.env_kwargs, **overrides}, given
         self.env_kwargs, self.eval_env_kwargs = {}, {}
         self._resumed = SavedModel.find(self.trained_agent) if self.continue_training else None
+        self._family = task_class(self.env_name.gym_id)
         self._validation: Validation | None = None
         self._stop = StopOnSignal()
         shipped = config_folder() / f"{self.algo}.yml"
@@ -75,41 +79,44 @@ class BatchedExperimentManager(ExperimentManager):
             if key not in hyperparams:
                 raise InputError(f"{self.config}: the key {key!r} is missing. Add it.")
         env_kwargs = hyperparams["env_kwargs"] = {
-            "split": "train",
+            **({"split": "train"} if has_scenes(self.env_name.gym_id) else {}),
             **(hyperparams.get("env_kwargs") or {}),
             **self._overrides,
         }
-        if env_kwargs.get("layout", "default") != "default" and "adv_algos" in str(hyperparams["policy"]):
+        if env_kwargs.get("layout", "default") != "default" and "DriverPolicy" in str(hyperparams["policy"]):
             raise InputError("DriverPolicy reads the default layout only. Add: --hyperparams policy:MlpPolicy")
-        if env_kwargs.get("data") is not None:
-            env_kwargs["data"] = _as_paths(env_kwargs["data"])
-        self._choose_scenes(env_kwargs)
+        for key in {"data", "goal", *self._family.policy_arguments} & env_kwargs.keys():
+            env_kwargs[key] = _as_paths(env_kwargs[key])
+        self._choose_arguments(env_kwargs)
         saved = hyperparams | {"env_kwargs": {key: _storable(value) for key, value in env_kwargs.items()}}
         return hyperparams, OrderedDict(sorted(saved.items()))
 
-    def _choose_scenes(self, env_kwargs: dict[str, Any]) -> None:
+    def _choose_arguments(self, env_kwargs: dict[str, Any]) -> None:
         """Set the arguments of both envs, and try them, so that bad ones fail before a run folder exists."""
-        train, val = training_scenes(env_kwargs)
+        env_id = self.env_name.gym_id
         threads = {"n_threads": 1} if self.args.num_threads == 1 else {}
-        self._train_kwargs: dict[str, Any] = threads | env_kwargs | {"data": train, "split": "all"}
-        own = dict(self._eval_env_kwargs_args or {})
-        if "data" in own or "split" in own:
-            val = validation_scenes(env_kwargs, own)
-            own = {key: value for key, value in own.items() if key not in ("data", "split")}
-        self._val_kwargs: dict[str, Any] = (
-            self._train_kwargs | {"data": val, "adversary_prob": 1.0, "open_loop": False, "guidance": 0.0} | own
-        )
-        self._is_attacked = (
-            getattr(make_task(self.env_name.gym_id, 1, **self._train_kwargs), "adversary", None) is not None
-        )
-        if self.verbose:
-            kind = " and ".join(train.datasets)
-            print(f"Learning on {len(train)} {kind} scenes and selecting on {len(val)}.", flush=True)
+        self._train_kwargs: dict[str, Any] = threads | with_loaded_policies(env_id, env_kwargs)
+        config = self._family.config_class.from_keywords(self._train_kwargs)
+        own = with_loaded_policies(env_id, self._eval_env_kwargs_args or {})
+        if isinstance(config, SceneConfig):
+            source = env_kwargs | {"data": config.source()}
+            train, val = training_scenes(source)
+            own |= {"data": validation_scenes(source, own) if own.keys() & {"data", "split"} else val, "split": "all"}
+            self._train_kwargs |= {"data": train, "split": "all"}
+            if self.verbose:
+                kind = " and ".join(train.datasets)
+                print(f"Learning on {len(train)} {kind} scenes and selecting on {len(own['data'])}.", flush=True)
+        kept = {key: value for key, value in self._train_kwargs.items() if key not in self._family.training_arguments}
+        self._val_kwargs: dict[str, Any] = kept | own
+        self._is_attacked = getattr(make_task(env_id, 1, **self._train_kwargs), "adversary", None) is not None
 
     def _preprocess_hyperparams(self, hyperparams: dict[str, Any]) -> Any:
+        name = hyperparams.get("replay_buffer_class")
+        if isinstance(name, str) and name.removeprefix("adv_algos.") in adv_algos.__all__:  # Unknown to the zoo.
+            hyperparams["replay_buffer_class"] = getattr(adv_algos, name.removeprefix("adv_algos."))
         result = super()._preprocess_hyperparams(hyperparams)
         self.env_kwargs = {}  # `create_envs` has them.
-        known = [*inspect.signature(ALGOS[self.algo]).parameters, "noise_type", "noise_std"]
+        known = [*algorithm_arguments(self.algo), "noise_type", "noise_std"]
         check_keywords(f"The algorithm {self.algo}", result[0], known)
         return result
 
@@ -129,11 +136,12 @@ class BatchedExperimentManager(ExperimentManager):
             return super().create_envs(n_envs, eval_env, no_log)
         kwargs = self._val_kwargs if eval_env else self._train_kwargs
         monitor = None if eval_env or no_log else os.path.join(self.save_path, "0.monitor.csv")
-        keywords = tuple(self.monitor_kwargs.get("info_keywords", ("is_success", "crash", "off_road")))
+        outcomes = [key for key in ("is_success", "crash", "off_road") if key in self._family.reported.values()]
+        keywords = tuple(self.monitor_kwargs.get("info_keywords", outcomes))
         env = make_vec_env(
             self.env_name.gym_id, n_envs, self.seed, monitor_file=monitor, info_keywords=keywords, **kwargs
         )
-        if not eval_env and self.n_timesteps > _STEPS_PER_SCENE * len(kwargs["data"]):
+        if not eval_env and self.n_timesteps > _STEPS_PER_SCENE * len(kwargs.get("data", ())):
             env.env_method("preload")  # All scenes will be needed anyway, and this shows progress.
         if self.vec_env_wrapper is not None:
             env = self.vec_env_wrapper(env)
@@ -163,12 +171,13 @@ class BatchedExperimentManager(ExperimentManager):
             self.eval_freq, self.save_freq, self.show_progress = eval_freq, -1, False
             super().create_callbacks()
             return
-        kwargs = (
-            self._val_kwargs if self._is_attacked else self._val_kwargs | {"adversary": "cat", "adversary_kwargs": None}
-        )
-        evaluator = Evaluator(self.env_name.gym_id, **kwargs)
+        kwargs = self._val_kwargs
+        if issubclass(self._family, WaymoTask) and not self._is_attacked:
+            kwargs = kwargs | {"adversary": "cat", "adversary_kwargs": None}
+        evaluator = Evaluator(self.env_name.gym_id, **kwargs | ({} if "data" in kwargs else {"max_worlds": _EPISODES}))
         varied = kwargs.get("other_ego_prob") or kwargs.get("mirror_prob")
         episodes = max(min(_VARIED_EPISODES, 10 * len(evaluator.scenes)), len(evaluator.scenes)) if varied else None
+        episodes = episodes if evaluator.scenes else _EPISODES
         episodes = self.n_eval_episodes if self._given["eval-episodes"] else episodes
         self._validation = Validation(evaluator, episodes, self._is_attacked, eval_freq, folder, self.verbose)
         self.callbacks.append(self._validation)
@@ -220,6 +229,8 @@ def _storable(value: Any) -> Any:
         return os.path.abspath(value)
     if isinstance(value, list | tuple):
         return [_storable(item) for item in value]
+    if hasattr(value, "to_dict"):
+        return _storable(value.to_dict())
     if isinstance(value, dict):
         return {key: _storable(item) for key, item in value.items()}
     return value if isinstance(value, str | int | float | None) else repr(value)

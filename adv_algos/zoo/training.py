@@ -4,7 +4,7 @@ import argparse
 import importlib
 import re
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -12,6 +12,7 @@ from unittest import mock
 import gymnasium
 from rl_zoo3.utils import StoreDict
 
+from adv_algos.common.algorithms import algorithm_class, algorithm_names
 from adv_algos.common.runs import SavedModel
 from adv_algos.common.tasks import plain_id
 from adv_algos.zoo.manager import BatchedExperimentManager
@@ -19,24 +20,29 @@ from adv_envs import ENVIRONMENTS
 from adv_envs.arguments import check_choice
 from adv_envs.errors import InputError
 
-_TEXT_ARGUMENTS = ("data", "split", "adversary")
+_TEXT_ARGUMENTS = ("data", "split", "adversary", "goal", "ego")
+_REPLACED_DEFAULTS = ("eval-freq", "eval-episodes", "save-freq")
 
 
 def train(algo: str = "ppo", env_id: str = "AdvWaymo-v0", zoo_flags: Sequence[str] = (), **env_kwargs: Any) -> Path:
     """Train from the shipped YAML, as `adv train` does, and return the run folder.
 
     Args:
-        algo: A name from RL Zoo.
+        algo: One of ours, or a name from RL Zoo.
         env_id: The environment. One that is not ours gets the plain zoo.
         zoo_flags: Any of RL Zoo's command-line flags, such as `["-n", "100000"]`.
         **env_kwargs: Arguments of the environment, over those of the YAML and of `--env-kwargs`.
     """
     zoo = importlib.import_module("rl_zoo3.train")
     env_id, plain_manager = plain_id(env_id), zoo.ExperimentManager
-    # The zoo checks these two with a traceback.
+    # The zoo checks these with a traceback.
+    check_choice("algo", algo, algorithm_names())
+    algorithm_class(algo)
     early = argparse.ArgumentParser("adv train", add_help=False)
     early.add_argument("-i", "--trained-agent")
     early.add_argument("--gym-packages", nargs="+")
+    for flag in _REPLACED_DEFAULTS:
+        early.add_argument(f"--{flag}", dest=flag)
     known, _ = early.parse_known_args(list(map(str, zoo_flags)))
     if env_id not in gymnasium.registry and not known.gym_packages:
         check_choice("env", env_id, ENVIRONMENTS)
@@ -49,7 +55,7 @@ def train(algo: str = "ppo", env_id: str = "AdvWaymo-v0", zoo_flags: Sequence[st
 
     def create_manager(arguments: Any, *args: Any, **kwargs: Any) -> Any:
         if env_id in ENVIRONMENTS:
-            given = _given_flags(zoo_flags)
+            given = {flag: getattr(known, flag) is not None for flag in _REPLACED_DEFAULTS}
             managers.append(BatchedExperimentManager(arguments, *args, overrides=env_kwargs, given=given, **kwargs))
         else:
             managers.append(plain_manager(arguments, *args, **kwargs))
@@ -83,12 +89,3 @@ class _Keywords(StoreDict):
             except (NameError, SyntaxError):
                 merged[key] = text
         setattr(namespace, self.dest, merged)
-
-
-def _given_flags(flags: Sequence[str]) -> Mapping[str, bool]:
-    """Return which of the flags, whose defaults we replace, the user gave. Argparse takes any unique prefix."""
-    words = [word.partition("=")[0] for word in map(str, flags) if word.startswith("--") and len(word) > 3]
-    return {
-        name: any(f"--{name}".startswith(word) for word in words)
-        for name in ("eval-freq", "eval-episodes", "save-freq")
-    }

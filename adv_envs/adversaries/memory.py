@@ -46,6 +46,12 @@ class RolloutMemory:
         """Keep the rollouts of worlds whose episodes have ended, in the order given."""
         _record(engine.worlds, worlds, *self.arrays, self.store.tables["oldest"])
 
+    def newest(self, scene: int, seat: int) -> Records:
+        """Return a view of the POSEs of the latest rollout."""
+        oldest = self.store.rows("oldest", scene)
+        rollouts = self.store.rows("rollouts", scene).reshape(len(oldest), self.size, -1)
+        return rollouts[seat, oldest[seat] - 1]
+
     def positions(self, engine: Engine, world: int) -> list[FloatArray]:
         """Return the rollouts for a world's scene and seat, oldest first: each (n, 2), in the scene's frame [m]."""
         state = engine.worlds.state[world]

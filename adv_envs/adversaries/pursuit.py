@@ -9,6 +9,7 @@ from adv_envs.sim.state import DT
 
 MAX_ACCELERATION, MAX_BRAKING, MAX_SIDEWAYS = 3.0, 7.0, 6.0  # m/s^2
 MAX_CURVATURE = 0.2  # 1/m
+PREVIEW = 10  # steps ahead on a curve that `chase` aims at
 
 
 @kernel
@@ -39,3 +40,12 @@ def pursue(pose: Record, speed: float, acceleration: float, x: float, y: float, 
     out.cos, out.sin = turned(mid_cos, mid_sin, half_turn)
     out.vx, out.vy, out.valid = new_speed * out.cos, new_speed * out.sin, True
     return new_speed, ((new_speed - speed) / DT) ** 2 + (curvature * mean_speed * mean_speed) ** 2
+
+
+@kernel
+def chase(pose: Record, speed: float, x: float, y: float, out: Record) -> float:
+    """Write the POSE one step later, aiming to be at (x, y) in `PREVIEW` steps. Return the new speed."""
+    forward, left = to_frame(pose, x - pose.x, y - pose.y)
+    distance = norm(forward, left) if forward > 0 else 0.0
+    steady_acceleration = 2 * (distance - speed * PREVIEW * DT) / (PREVIEW * DT) ** 2
+    return pursue(pose, speed, steady_acceleration, x, y, out)[0]

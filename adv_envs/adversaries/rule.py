@@ -5,14 +5,11 @@ from adv_envs.adversaries.candidates import ATTACK_STEP
 from adv_envs.adversaries.lane_graph import LaneGraphSampler
 from adv_envs.adversaries.memory import RolloutMemory, rollouts_of
 from adv_envs.adversaries.opponents import cast_opponent, shared_opponents
-from adv_envs.adversaries.pursuit import pursue, signed_speed
+from adv_envs.adversaries.pursuit import PREVIEW, chase, signed_speed
 from adv_envs.arrays import IntArray, Records
 from adv_envs.jit import kernel
 from adv_envs.sim.engine import Engine
-from adv_envs.sim.geometry import norm, to_frame
 from adv_envs.sim.state import DT, Packed, Worlds
-
-_PREVIEW = 10  # steps ahead on the curve that the opponent aims at
 
 
 class RuleAdversary(Adversary):
@@ -68,12 +65,8 @@ def _track_curve(log: Records, rollout: Records, script: Records) -> None:
     speed = signed_speed(script[ATTACK_STEP - 1])
     for step in range(ATTACK_STEP, len(script)):
         pose = script[step - 1]
-        x, y = curve_point(log, rollout, step - ATTACK_STEP + _PREVIEW - 1)
-        forward, left = to_frame(pose, x - pose.x, y - pose.y)
-        distance = norm(forward, left) if forward > 0 else 0.0
-        # The steady acceleration that reaches the point on time.
-        acceleration = 2 * (distance - speed * _PREVIEW * DT) / (_PREVIEW * DT) ** 2
-        speed, _ = pursue(pose, speed, acceleration, x, y, script[step])
+        x, y = curve_point(log, rollout, step - ATTACK_STEP + PREVIEW - 1)
+        speed = chase(pose, speed, x, y, script[step])
         # With no lane to give the height, drift toward the ego's as a slope allows.
         climb = rollout[min(step - ATTACK_STEP, len(rollout) - 1)].z - pose.z
         script[step].z = pose.z + min(max(climb, -0.1 * DT * abs(speed)), 0.1 * DT * abs(speed))

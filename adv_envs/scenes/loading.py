@@ -2,6 +2,7 @@
 
 import functools
 import os
+import re
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,12 +11,13 @@ from adv_envs.errors import MissingPathError, SceneError
 from adv_envs.scenes import formats, splits
 from adv_envs.scenes.cache_filling import open_shards
 from adv_envs.scenes.formats.finding import find_files
-from adv_envs.scenes.procedural import synthetic_scenes
+from adv_envs.scenes.procedural import DEFAULT_COUNT, KINDS, synthetic_scenes
 from adv_envs.scenes.scene import Scene
 from adv_envs.scenes.scene_set import SceneEntry, SceneSet
 
 Source = str | os.PathLike[str] | Scene | SceneSet
 Data = Source | Sequence[Source] | None
+_SYNTHETIC = re.compile(f"synthetic(-({'|'.join(KINDS)}))?")
 
 
 def load_scenes(path: Data = None, *, skip_bad: bool = False) -> SceneSet:
@@ -23,7 +25,8 @@ def load_scenes(path: Data = None, *, skip_bad: bool = False) -> SceneSet:
 
     Args:
         path: A file, a folder (searched recursively), a `Scene`, a `SceneSet`, or a list of them. None gives the
-            synthetic scenes, and "synthetic:COUNT" or "synthetic:COUNT:SEED" gives other synthetic ones.
+            synthetic scenes, and "synthetic:COUNT" or "synthetic:COUNT:SEED" gives other synthetic ones. With a kind
+            of `synthetic_scenes` it is "synthetic-KIND:COUNT:SEED".
         skip_bad: Leave out files that cannot be read and scenes that cannot be driven, and list them in
             `SceneSet.skipped`. By default an unreadable file is an error.
 
@@ -42,7 +45,7 @@ def load_scenes(path: Data = None, *, skip_bad: bool = False) -> SceneSet:
     for source in sources:
         if isinstance(source, Scene | SceneSet):
             entries += (source if isinstance(source, SceneSet) else SceneSet([source])).entries
-        elif isinstance(source, str) and source.partition(":")[0] == "synthetic" and not os.path.exists(source):
+        elif isinstance(source, str) and _SYNTHETIC.fullmatch(source.partition(":")[0]) and not os.path.exists(source):
             entries += _synthetic(source).entries
         elif isinstance(source, str | os.PathLike) and os.fspath(source):
             entries += _read_path(Path(source), seen, errors, name_is_split=len(sources) > 1)
@@ -85,10 +88,11 @@ def drivable_split(data: Data, split: str, skip_bad: bool) -> SceneSet:
 
 
 def _synthetic(name: str) -> SceneSet:
-    numbers = name.split(":")[1:]
+    prefix, *numbers = name.split(":")
     if len(numbers) > 2 or not all(number.isdecimal() for number in numbers):
         raise SceneError(f"data={name!r} is malformed. Write 'synthetic:COUNT' or 'synthetic:COUNT:SEED'.")
-    return synthetic_scenes(*map(int, numbers))
+    count, seed = (*map(int, numbers), *(DEFAULT_COUNT, 0)[len(numbers) :])
+    return synthetic_scenes(count, seed, prefix.partition("-")[2] or "mixed")
 
 
 def _read_path(path: Path, seen: set[Path], errors: list[str], name_is_split: bool) -> list[SceneEntry]:

@@ -15,9 +15,9 @@ import numpy as np
 from numba.core import types
 from numba.extending import intrinsic
 
-from adv_envs.arrays import FloatArray, IntArray, Record
+from adv_envs.arrays import FloatArray, IntArray, Record, Records
 from adv_envs.jit import allocating_kernel, kernel
-from adv_envs.sim.geometry import LEVEL_GAP, norm
+from adv_envs.sim.geometry import LEVEL_GAP, move_crosses_segment, norm
 from adv_envs.sim.simd import WIDTH, Vectors, are_rows, pop_bit
 
 # A block has a row for each field of its segments. FORBIDDEN is 1 where touching the segment is off road.
@@ -123,3 +123,39 @@ def touches_forbidden(
                 if block[FORBIDDEN, i] and abs(block[Z, i] - pose.z) <= LEVEL_GAP:
                     return True
     return False
+
+
+@kernel
+def off_road_share(
+    bounds: FloatArray, blocks: FloatArray, poses: Records, half_length: float, half_width: float
+) -> float:
+    """Return the share of a track's valid POSEs that touch a road edge or solid yellow line, or lie beyond one.
+
+    Beyond means that the centre has crossed an odd number of them since the first pose.
+    """
+    beyond, off, count = False, 0, 0
+    for step in range(len(poses)):
+        pose, before, touches = poses[step], poses[max(step - 1, 0)], False
+        if not pose.valid:
+            continue
+        moved = norm(pose.x - before.x, pose.y - before.y) if before.valid else 0.0
+        for batch in range(0, len(bounds), BATCH):
+            near = blocks_near(bounds, batch, pose.x, pose.y, max(norm(half_length, half_width), moved))
+            while near:
+                place, near = pop_bit(near)
+                block = blocks[batch * WIDTH + place]
+                touching = segments_touching(block, pose.x, pose.y, pose.cos, pose.sin, half_length, half_width)
+                passed = touching
+                if moved > half_width:  # The box may not cover the move.
+                    cos, sin = (pose.x - before.x) / moved, (pose.y - before.y) / moved
+                    passed |= segments_touching(block, pose.x, pose.y, cos, sin, moved, 0.01)
+                while passed:
+                    i, passed = pop_bit(passed)
+                    repeated = i > 0 and block[AX, i] == block[AX, i - 1] and block[BY, i] == block[BY, i - 1]
+                    if block[FORBIDDEN, i] and abs(block[Z, i] - pose.z) <= LEVEL_GAP and not repeated:
+                        touches |= touching >> i & 1 == 1
+                        if before.valid:
+                            ends = block[AX, i], block[AY, i], block[BX, i], block[BY, i]
+                            beyond ^= move_crosses_segment(before, pose, ends[0], ends[1], ends[2], ends[3])
+        off, count = off + (touches or beyond), count + 1
+    return off / max(count, 1)

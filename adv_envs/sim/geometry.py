@@ -71,6 +71,32 @@ def boxes_overlap(a: Record, a_length: float, a_width: float, b: Record, b_lengt
 
 
 @kernel
+def box_gap(a: Record, a_length: float, a_width: float, b: Record, b_length: float, b_width: float) -> float:
+    """Return the widest gap between two boxes along their four axes [m]. It is 0 or less if they touch."""
+    dx, dy = b.x - a.x, b.y - a.y
+    cos, sin = to_frame(a, b.cos, b.sin)
+    cos, sin = abs(cos), abs(sin)
+    ax, ay = to_frame(a, dx, dy)
+    bx, by = to_frame(b, dx, dy)
+    return max(
+        abs(ax) - a_length - b_length * cos - b_width * sin,
+        abs(ay) - a_width - b_length * sin - b_width * cos,
+        abs(bx) - b_length - a_length * cos - a_width * sin,
+        abs(by) - b_width - a_length * sin - a_width * cos,
+    )
+
+
+@kernel
+def turn_between(before: Record, after: Record) -> float:
+    """Return the change of heading from one pose to another, in [-pi, pi]."""
+    cos, sin = to_frame(before, after.cos, after.sin)
+    if abs(sin) < 0.1 * cos:  # Nearly always; the series is exact to float32 there, and far faster.
+        tangent = sin / cos
+        return tangent * (1 - tangent * tangent * (1 / 3 - tangent * tangent / 5))
+    return math.atan2(sin, cos)
+
+
+@kernel
 def move_crosses_segment(start: Record, end: Record, ax: float, ay: float, bx: float, by: float) -> bool:
     """Return whether the straight move between two poses crosses that segment."""
     before = (bx - ax) * (start.y - ay) - (by - ay) * (start.x - ax)

@@ -92,6 +92,25 @@ def locate(route: Records, actor: Record) -> None:
 
 
 @kernel
+def project(route: Records, first: int, last: int, x: float, y: float) -> tuple[int, float, float]:
+    """Return the segment, the arc length and the offset to the right of a point, on the route extended straight.
+
+    Only the segments from `first` to `last` are searched; both may lie beyond the route.
+    """
+    end = len(route) - 2
+    best, cursor, along, side = math.inf, 0, 0.0, 0.0
+    for i in range(max(first, 0), min(last, end) + 1):
+        point = route[i]
+        dx, dy = x - point.x, y - point.y
+        forward, right = dx * point.cos + dy * point.sin, dx * point.sin - dy * point.cos
+        inside = clip(forward, 0.0 if i > 0 else -math.inf, point.length if i < end else math.inf)
+        squared = (forward - inside) ** 2 + right * right
+        if squared < best:
+            best, cursor, along, side = squared, i, point.along + inside, right
+    return cursor, along, math.copysign(math.sqrt(best), side)
+
+
+@kernel
 def point_at(route: Records, cursor: int, along: float) -> tuple[float, float, int]:
     """Return x, y and the segment at an arc length, searching from `cursor`. The ends extend straight."""
     while cursor < len(route) - 2 and route[cursor + 1].along <= along:

@@ -2,12 +2,12 @@
 
 import dataclasses
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any
 
 from adv_envs.adversaries import Adversary
-from adv_envs.arguments import check_choice, check_flag, check_keywords, check_number
+from adv_envs.arguments import check_choice, check_flag, check_number
 from adv_envs.errors import InputError
-from adv_envs.scenes import Data
+from adv_envs.family import SceneConfig
 from adv_envs.sim.sensors import LAYOUTS
 from adv_envs.sim.world import AGENT, IDM, REPLAY
 
@@ -15,13 +15,10 @@ AUTOPILOTS = {None: AGENT, "replay": REPLAY, "idm": IDM}
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class WaymoConfig:
-    """The keywords of `gym.make("AdvWaymo-v0", ...)`.
+class WaymoConfig(SceneConfig):
+    """The keywords of `gym.make("AdvWaymo-v0", ...)`, beside those of `SceneConfig`.
 
     Attributes:
-        data: A file, a folder, a list of them or a `SceneSet`. None means the synthetic scenes.
-        split: "all", "train", "val", "test" or a slice such as "0:400".
-        skip_bad: Leave out unreadable files and undrivable scenes, with a warning, instead of refusing them.
         adversary: A name, an `Adversary`, or None.
         adversary_kwargs: Settings of a named adversary.
         adversary_prob: The chance that an episode is attacked.
@@ -37,18 +34,15 @@ class WaymoConfig:
         off_road_penalty: Minus the reward for leaving the road.
         terminate_on_crash: Whether a crash ends the episode.
         extra_steps: Steps after the log's end until the episode is truncated.
-        max_episode_steps: A further limit on the steps of an episode.
         autopilot: "replay" or "idm" to have the ego follow its log or IDM, whatever the action.
         pool_size: The most scenes to draw from at a time, which bounds the memory. A larger set rotates through.
         pool_episodes: Episodes after which the pool's oldest scene gives way to the next.
         backend: "native", or "metadrive" for MetaDrive's physics and sensors.
         shield: None; no shield fits this task yet.
-        n_threads: Threads that share the worlds. By default one for every 256 worlds, up to the number of cores.
     """
 
-    data: Data = None
-    split: str = "all"
-    skip_bad: bool = False
+    env_id = "AdvWaymo-v0"
+
     adversary: str | Adversary | None = "cat"
     adversary_kwargs: Mapping[str, Any] | None = None
     adversary_prob: float = 1.0
@@ -64,30 +58,22 @@ class WaymoConfig:
     off_road_penalty: float = 10.0
     terminate_on_crash: bool = True
     extra_steps: int = 30
-    max_episode_steps: int | None = None
     autopilot: str | None = None
     pool_size: int = 4096
     pool_episodes: int = 32
     backend: str = "native"
     shield: None = None
-    n_threads: int | None = None
-
-    @classmethod
-    def from_keywords(cls, keywords: Mapping[str, Any]) -> Self:
-        """Build the config, with a hint for a misspelt keyword."""
-        check_keywords("AdvWaymo-v0", keywords, (field.name for field in dataclasses.fields(cls)))
-        return cls(**keywords)
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         for name in ("adversary_prob", "other_ego_prob", "mirror_prob"):
             check_number(name, getattr(self, name), 0, 1)
         for name in ("guidance", "crash_penalty", "off_road_penalty"):
             check_number(name, getattr(self, name), 0)
-        for name in ("skip_bad", "open_loop", "keep_static", "terminate_on_crash"):
+        for name in ("open_loop", "keep_static", "terminate_on_crash"):
             check_flag(name, getattr(self, name))
-        for name, most in (("memory_size", 1000), ("max_episode_steps", 10**9), ("n_threads", 1024)):
-            if getattr(self, name) is not None:
-                check_number(name, getattr(self, name), 1, most, integer=True)
+        if self.memory_size is not None:
+            check_number("memory_size", self.memory_size, 1, 1000, integer=True)
         for name in ("pool_size", "pool_episodes"):
             check_number(name, getattr(self, name), 1, integer=True)
         check_number("extra_steps", self.extra_steps, 0, 10**9, integer=True)

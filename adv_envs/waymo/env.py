@@ -1,21 +1,25 @@
 """The Gymnasium entry points of `AdvWaymo-v0`."""
 
+from collections.abc import Mapping
 from typing import Any
 
-from gymnasium.vector import AutoresetMode
-
-from adv_envs.batch import TaskEnv, TaskVectorEnv
+from adv_envs.family import FamilyEnv, FamilyVectorEnv
 from adv_envs.waymo.config import WaymoConfig
 from adv_envs.waymo.metadrive.task import MetaDriveTask
 from adv_envs.waymo.task import WaymoTask
 
 
-def _make_task(n_worlds: int, keywords: dict[str, Any]) -> WaymoTask:
-    config = WaymoConfig.from_keywords(keywords)
-    return (MetaDriveTask if config.backend == "metadrive" else WaymoTask)(n_worlds, config)
+class _OnEitherBackEnd:
+    task_class = WaymoTask
+    task: Any
+
+    @classmethod
+    def create_task(cls, n_worlds: int, keywords: Mapping[str, Any]) -> WaymoTask:
+        config = WaymoConfig.from_keywords(keywords)
+        return (MetaDriveTask if config.backend == "metadrive" else WaymoTask)(n_worlds, config)
 
 
-class AdvWaymoEnv(TaskEnv):
+class AdvWaymoEnv(_OnEitherBackEnd, FamilyEnv):
     """Drive the ego of a recorded scene along its route while another vehicle attacks.
 
     The action is (steer, throttle) in [-1, 1]. Positive steer turns left, and negative throttle brakes.
@@ -33,26 +37,10 @@ class AdvWaymoEnv(TaskEnv):
     episode, and it is truncated 30 steps after the log's end. `WaymoConfig` lists the arguments.
     """
 
-    task: WaymoTask
-
-    def __init__(self, render_mode: str | None = None, **kwargs: Any) -> None:
-        super().__init__(_make_task(1, kwargs), render_mode)
-
     def set_adversary_prob(self, probability: float) -> None:
         """Set the chance that an episode is attacked. SB3's `env_method` reaches it through any wrapper."""
         self.task.set_adversary_prob(probability)
 
 
-class AdvWaymoVectorEnv(TaskVectorEnv):
+class AdvWaymoVectorEnv(_OnEitherBackEnd, FamilyVectorEnv):
     """`num_envs` worlds of `AdvWaymoEnv` that step in one call and share the adversary's memory."""
-
-    task: WaymoTask
-
-    def __init__(
-        self,
-        num_envs: int = 1,
-        render_mode: str | None = None,
-        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
-        **kwargs: Any,
-    ) -> None:
-        super().__init__(_make_task(num_envs, kwargs), render_mode, autoreset_mode)

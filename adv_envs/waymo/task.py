@@ -2,7 +2,8 @@
 
 import copy
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from types import MappingProxyType
 from typing import Any
 
 import gymnasium
@@ -14,8 +15,10 @@ from tqdm import tqdm
 from adv_envs.adversaries import RolloutMemory, make_adversary
 from adv_envs.arguments import check_flag, check_keywords, check_number
 from adv_envs.arrays import BoolArray, FloatArray, IntArray, Records
-from adv_envs.batch import BatchedTask, Columns, Options
+from adv_envs.batch import Columns, Options, as_dicts
 from adv_envs.errors import InputError
+from adv_envs.family import FamilyTask
+from adv_envs.scenes import SceneSet
 from adv_envs.scenes.loading import drivable_split
 from adv_envs.sim.bank import SceneBank, shared_bank
 from adv_envs.sim.engine import Engine
@@ -41,7 +44,7 @@ class Snapshot:
     shared: Any = None
 
 
-class WaymoTask(BatchedTask):
+class WaymoTask(FamilyTask):
     """N egos, each on a scene of its own, under attack.
 
     Attributes:
@@ -52,9 +55,24 @@ class WaymoTask(BatchedTask):
         memory: The ego's last rollouts, shared by the worlds.
     """
 
+    config_class = WaymoConfig
+    reported = MappingProxyType(
+        {
+            "success_rate": "is_success",
+            "crash_rate": "crash",
+            "off_road_rate": "off_road",
+            "attacked_rate": "adversarial",
+            "route_completion": "route_completion",
+            "route_completion_at_log_end": "route_completion_at_log_end",
+        }
+    )
+    training_arguments = ("adversary_prob", "open_loop", "guidance")
+    inherited_arguments = ("layout",)
+    config: WaymoConfig
+    scenes: SceneSet
+
     def __init__(self, n_worlds: int, config: WaymoConfig) -> None:
-        super().__init__(n_worlds)
-        self.config = config
+        super().__init__(n_worlds, config)
         self.observation_space = spaces.Box(0.0, 1.0, (OBSERVATION_SIZE,), np.float32)
         self.action_space = spaces.Box(-1.0, 1.0, (2,), np.float32)
         self.adversary = make_adversary(config.adversary, config.adversary_kwargs)
@@ -101,9 +119,7 @@ class WaymoTask(BatchedTask):
 
     def reset(self, worlds: IntArray, options: Sequence[Options] | None = None) -> FloatArray:
         """Start episodes. The options `scene` (index or id), `attack` and `mirror` replace the random draws."""
-        engine, worlds = self.engine, self._checked_worlds(worlds)
-        if worlds is not self.all_worlds and len(set(worlds.tolist())) < len(worlds):
-            raise InputError(f"worlds names a world twice: {worlds}. Give each once.")
+        engine, worlds = self.engine, self.checked_worlds(worlds, distinct=True)
         requests = self._no_requests if options is None else self._requests(options, len(worlds))
         scenes = self._sampler.draw(engine, worlds, requests)
         self._load(scenes)
@@ -203,14 +219,23 @@ class WaymoTask(BatchedTask):
         """Return a top-down picture around a world's ego."""
         from adv_envs.render.top_down import draw_world  # Pillow is slow to import, and training never needs it.
 
-        episode = self._episodes[self._checked_worlds(np.array([world]), started=True)[0]]
-        outcomes = {
-            "crash": episode["crash_track"] >= 0,
-            "off road": episode["off_road"],
-            "arrived": episode["success"],
-        }
-        outcomes["out of time"] = episode["truncated"]
-        return draw_world(self.engine, world, next((name for name, holds in outcomes.items() if holds), ""))
+        worlds = self._checked_worlds(np.array([world]), started=True)
+        ended = world in self.ended()
+        return draw_world(self.engine, world, _outcome(as_dicts(self.end_info(worlds))[0])[0] if ended else "")
+
+    @classmethod
+    def score(cls, episodes: Columns) -> float:
+        """Return the success rate, plus a little route completion to tell apart policies that do not arrive yet."""
+        return float(np.mean(episodes["is_success"] + 0.1 * episodes["route_completion"]))
+
+    @classmethod
+    def describe(cls, episode: Mapping[str, Any]) -> str:
+        """Return one line about an episode of an evaluation."""
+        attack = "attacked" if episode["adversarial"] else f"unattacked ({episode['unattacked_reason']})"
+        return (
+            f"{episode['scene_id']}: {attack}; {_outcome(episode)[1]} after {episode['length']} steps, "
+            f"at {episode['route_completion']:.0%} of the route"
+        )
 
     def _advance(
         self, actions: ArrayLike, observations: FloatArray
@@ -260,13 +285,7 @@ class WaymoTask(BatchedTask):
         return requests
 
     def _checked_worlds(self, worlds: IntArray, started: bool = False) -> IntArray:
-        if worlds is not self.all_worlds:
-            worlds = np.array(worlds)
-            if worlds.ndim != 1 or (
-                len(worlds) and not (worlds.dtype.kind in "iu" and 0 <= worlds.min() <= worlds.max() < self.n_worlds)
-            ):
-                raise InputError(f"worlds must be a list of indices from 0 to {self.n_worlds - 1}, got {worlds}.")
-            worlds = worlds.astype(np.int64, copy=False)
+        worlds = self.checked_worlds(worlds)
         if started and not self._episodes["started"][worlds].all():
             raise gymnasium.error.ResetNeeded("Call reset before you look at a world.")
         return worlds
@@ -279,3 +298,13 @@ class WaymoTask(BatchedTask):
 
     def _scenes_key(self) -> tuple[str, bool]:
         return self.scenes.key, self.config.keep_static
+
+
+def _outcome(episode: Mapping[str, Any]) -> tuple[str, str]:
+    """Return how an episode ended: for a picture, and for a sentence."""
+    words = {
+        "crash": ("crash", "crashed"),
+        "off_road": ("off road", "left the road"),
+        "is_success": ("arrived", "arrived"),
+    }
+    return next((pair for key, pair in words.items() if episode[key]), ("out of time", "ran out of time"))

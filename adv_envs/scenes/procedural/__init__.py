@@ -4,28 +4,37 @@ import functools
 
 import numpy as np
 
-from adv_envs.arguments import check_number
+from adv_envs.arguments import check_choice, check_number
 from adv_envs.scenes.procedural.layouts import LAYOUTS
+from adv_envs.scenes.procedural.situations import SITUATIONS
 from adv_envs.scenes.procedural.traffic import make_traffic
 from adv_envs.scenes.scene import Scene
 from adv_envs.scenes.scene_set import SceneEntry, SceneSet
 
 DATASET = "synthetic"
 DEFAULT_COUNT = 1000
+KINDS = ("mixed", *SITUATIONS)
 
 
-def synthetic_scenes(count: int = DEFAULT_COUNT, seed: int = 0) -> SceneSet:
-    """Return `count` synthetic scenes. Each is generated when it is first used."""
+def synthetic_scenes(count: int = DEFAULT_COUNT, seed: int = 0, kind: str = "mixed") -> SceneSet:
+    """Return `count` synthetic scenes. Each is generated when it is first used.
+
+    Args:
+        count: How many.
+        seed: Each seed gives other scenes.
+        kind: "mixed" for all layouts with random traffic, or one of the situations in `KINDS`.
+    """
     check_number("count", count, 1, integer=True)
     check_number("seed", seed, 0, integer=True)
-    return _scene_set(count, seed)
+    check_choice("kind", kind, KINDS)
+    return _scene_set(count, seed, kind)
 
 
 @functools.lru_cache(maxsize=4)
-def _scene_set(count: int, seed: int) -> SceneSet:
-    names = (_name(index, seed) for index in range(count))
+def _scene_set(count: int, seed: int, kind: str) -> SceneSet:
+    names = (_name(index, seed, kind) for index in range(count))
     return SceneSet(
-        SceneEntry(functools.partial(synthetic_scene, index, seed), name, name, DATASET, name, name)
+        SceneEntry(functools.partial(synthetic_scene, index, seed, kind), name, name, DATASET, name, name)
         for index, name in enumerate(names)
     )
 
@@ -35,15 +44,18 @@ def _layout(index: int) -> str:
     return list(LAYOUTS)[(index + index // 10) % len(LAYOUTS)]
 
 
-def _name(index: int, seed: int) -> str:
-    return f"{DATASET}-{_layout(index)}-{seed}-{index}"
+def _name(index: int, seed: int, kind: str) -> str:
+    return f"{DATASET}-{_layout(index) if kind == 'mixed' else kind}-{seed}-{index}"
 
 
-def synthetic_scene(index: int, seed: int = 0) -> Scene:
-    """Generate one scene of 91 steps."""
-    rng = np.random.default_rng([seed, index])
+def synthetic_scene(index: int, seed: int = 0, kind: str = "mixed") -> Scene:
+    """Generate one scene."""
+    rng = np.random.default_rng([seed, index] if kind == "mixed" else [seed, index, KINDS.index(kind)])
     tracks = None
     while tracks is None:  # Now and then no vehicle suits as the ego.
-        roads = LAYOUTS[_layout(index)](rng)
-        tracks = make_traffic(roads, rng)
-    return Scene(id=_name(index, seed), dataset=DATASET, **tracks, **roads.scene_fields())
+        if kind == "mixed":
+            roads = LAYOUTS[_layout(index)](rng)
+            tracks = make_traffic(roads, rng)
+        else:
+            roads, tracks = SITUATIONS[kind](rng)
+    return Scene(id=_name(index, seed, kind), dataset=DATASET, **tracks, **roads.scene_fields())

@@ -15,7 +15,8 @@ _ARM_POINTS = 60
 _ROAD_POINTS = 180
 
 
-def _roads(rng: Generator, slowest: float, fastest: float) -> Roads:
+def empty_roads(rng: Generator, slowest: float, fastest: float) -> Roads:
+    """Return a map with no lanes yet, and a speed limit in that range [m/s]."""
     return Roads(rng.uniform(3.3, 3.9), rng.uniform(slowest, fastest), rng.uniform(0.3, 1.0))
 
 
@@ -29,7 +30,8 @@ def _add_arm(roads: Roads, rng: Generator, angle: float, distance: float, n_lane
     return roads.add_two_way(curve(distance * unit_vectors(angle), angle, curvatures), n_lanes, rng.uniform(0.3, 1.2))
 
 
-def _winding_line(rng: Generator, max_curvature: float) -> FloatArray:
+def winding_line(rng: Generator, max_curvature: float) -> FloatArray:
+    """Return a line through (0, 0) that bends one way and then the other."""
     along = SPACING * np.arange(_ROAD_POINTS)
     phase = 2 * np.pi * (along / rng.uniform(140, 260) + rng.random())
     line = curve(np.zeros(2), rng.uniform(0, 2 * np.pi), rng.uniform(0.3, 1.0) * max_curvature * np.sin(phase))
@@ -38,7 +40,7 @@ def _winding_line(rng: Generator, max_curvature: float) -> FloatArray:
 
 def junction(rng: Generator, n_arms: int) -> Roads:
     """Three or four arms with one or two lanes each way, and lanes for every turn."""
-    roads = _roads(rng, 8.0, 15.0)
+    roads = empty_roads(rng, 8.0, 15.0)
     n_lanes = rng.integers(1, 3, size=2)  # Opposite arms are alike.
     distance = n_lanes.max() * roads.lane_width + rng.uniform(6.5, 10.0)
     arms = [_add_arm(roads, rng, angle, distance, n_lanes[i % 2]) for i, angle in enumerate(_arm_angles(rng, n_arms))]
@@ -52,7 +54,7 @@ def junction(rng: Generator, n_arms: int) -> Roads:
 
 def roundabout(rng: Generator) -> Roads:
     """A one-lane ring with three or four arms."""
-    roads = _roads(rng, 8.0, 13.0)
+    roads = empty_roads(rng, 8.0, 13.0)
     roads.shoulder += 0.4
     radius = rng.uniform(14.0, 22.0)
     angles = _arm_angles(rng, int(rng.integers(3, 5)))
@@ -74,9 +76,9 @@ def roundabout(rng: Generator) -> Roads:
 
 def merge(rng: Generator) -> Roads:
     """A one-way road that a ramp joins from the right."""
-    roads = _roads(rng, 11.0, 19.0)
+    roads = empty_roads(rng, 11.0, 19.0)
     n_lanes = int(rng.integers(1, 4))
-    line = _winding_line(rng, 0.004)
+    line = winding_line(rng, 0.004)
     joint = _ROAD_POINTS // 2 + 5
     before, after = roads.add_carriageway(line[: joint + 1], n_lanes), roads.add_carriageway(line[joint:], n_lanes)
     to_joint = SPACING * np.arange(joint, -1, -1)  # m
@@ -90,8 +92,8 @@ def merge(rng: Generator) -> Roads:
 
 def curved_road(rng: Generator) -> Roads:
     """A winding road with several lanes, one way or both."""
-    roads = _roads(rng, 9.0, 18.0)
-    line = _winding_line(rng, 0.02)
+    roads = empty_roads(rng, 9.0, 18.0)
+    line = winding_line(rng, 0.02)
     if rng.random() < 0.5:
         roads.add_two_way(line, 2, rng.uniform(0.3, 1.2))
     else:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from adv_envs.arrays import FloatArray
+from adv_envs.arrays import BoolArray, FloatArray
 from adv_envs.jit import kernel
 from adv_envs.scenes.polylines import directions, resample, unit_vectors
 from adv_envs.scenes.procedural.roads import Roads, shifted, smooth_step
@@ -25,43 +25,74 @@ _LOOKAHEAD = 40  # m
 def make_traffic(roads: Roads, rng: Generator) -> dict[str, Any] | None:
     """Return tracks as arguments of `Scene`, or None if no vehicle suits as the ego."""
     wanted = int(rng.integers(5, 14))
-    plans = np.zeros((wanted, N_STEPS, 5))
-    count = 0
-    for _ in range(3 * wanted):
-        path = _choose_path(roads, rng)
-        headings = directions(path)
-        speeds = _speed_limits(headings, roads.speed_limit * rng.uniform(0.7, 1.05))
-        centre = np.hypot(*path.T).argmin()
-        start = int(np.clip(centre - roads.speed_limit * rng.uniform(-1.5, 6.0), 5, len(path) - 60))
-        speed = speeds[start] * (rng.uniform(0.0, 0.5) if rng.random() < 0.2 else rng.uniform(0.8, 1.0))
-        count += _drive(path, headings, speeds, start, speed, rng.uniform(4.2, 5.2), plans[:count], plans[count])
-        if count == wanted:
-            break
-    plans = plans[:count]
-    valid = plans[..., _LENGTH] > 0
-    positions = plans[..., :2]
+    traffic = Traffic(wanted)
+    traffic.fill(roads, rng, wanted)
+    plans = traffic.plans
     travelled = plans[..., _SPEED].sum(axis=1) * _DT
-    suitable = valid.all(axis=1) & (travelled > 25.0) & (np.hypot(*positions.T).T[:, 20:].min(axis=1) < 25.0)
-    if count < 3 or not suitable.any():
+    near = np.hypot(*plans[..., :2].T).T[:, 20:].min(axis=1) < 25.0
+    suitable = traffic.valid.all(axis=1) & (travelled > 25.0) & near
+    if len(plans) < 3 or not suitable.any():
         return None
-    return {
-        "ego": int(rng.choice(np.flatnonzero(suitable))),
-        "valid": valid,
-        "positions": positions,
-        "headings": plans[..., _HEADING],
-        "velocities": plans[..., _SPEED, None] * unit_vectors(plans[..., _HEADING]),
-        "sizes": np.column_stack([plans[:, 0, _LENGTH], rng.uniform(1.8, 2.05, count), rng.uniform(1.4, 1.9, count)]),
-    }
+    return {"ego": int(rng.choice(np.flatnonzero(suitable))), **traffic.scene_fields(rng)}
 
 
-def _choose_path(roads: Roads, rng: Generator) -> FloatArray:
+class Traffic:
+    """Up to `capacity` vehicles, planned for `n_steps`."""
+
+    def __init__(self, capacity: int, n_steps: int = N_STEPS) -> None:
+        self._plans, self._count = np.zeros((capacity, n_steps, 5)), 0
+
+    @property
+    def plans(self) -> FloatArray:
+        """The states so far, shape (n_vehicles, n_steps, 5)."""
+        return self._plans[: self._count]
+
+    @property
+    def valid(self) -> BoolArray:
+        """Where each vehicle is present, shape (n_vehicles, n_steps)."""
+        return self.plans[..., _LENGTH] > 0
+
+    def add(self, path: FloatArray, speeds: FloatArray, start: int, speed: float, length: float, step: int = 0) -> bool:
+        """Plan a vehicle that appears at a step, `start` metres along a path. Return False if it does not fit in."""
+        plan = self._plans[self._count]
+        plan[:step] = 0.0
+        fits = _drive(path, directions(path), speeds, start, speed, length, self.plans, plan, step)
+        self._count += fits
+        return fits
+
+    def fill(self, roads: Roads, rng: Generator, wanted: int) -> None:
+        """Try to add vehicles around the point of interest until there are `wanted`."""
+        for _ in range(3 * wanted):
+            if self._count >= wanted:
+                break
+            path = choose_path(roads, rng)
+            speeds = speed_limits(path, roads.speed_limit * rng.uniform(0.7, 1.05))
+            centre = np.hypot(*path.T).argmin()
+            start = int(np.clip(centre - roads.speed_limit * rng.uniform(-1.5, 6.0), 5, len(path) - 60))
+            speed = speeds[start] * (rng.uniform(0.0, 0.5) if rng.random() < 0.2 else rng.uniform(0.8, 1.0))
+            self.add(path, speeds, start, speed, rng.uniform(4.2, 5.2))
+
+    def scene_fields(self, rng: Generator) -> dict[str, Any]:
+        """Return the tracks as arguments of `Scene`."""
+        plans, count = self.plans, self._count
+        lengths = plans[..., _LENGTH].max(axis=1)
+        return {
+            "valid": self.valid,
+            "positions": plans[..., :2],
+            "headings": plans[..., _HEADING],
+            "velocities": plans[..., _SPEED, None] * unit_vectors(plans[..., _HEADING]),
+            "sizes": np.column_stack([lengths, rng.uniform(1.8, 2.05, count), rng.uniform(1.4, 1.9, count)]),
+        }
+
+
+def choose_path(roads: Roads, rng: Generator) -> FloatArray:
     """Walk the lane graph from one end of the map to another. Return points 1 m apart, shape (n, 2)."""
     entries = sorted(set(range(len(roads.lanes))) - {target for _, target in roads.successors})
     lanes = [entries[rng.integers(len(entries))]]
     while onward := [target for source, target in roads.successors if source == lanes[-1] and target not in lanes]:
         lanes.append(onward[rng.integers(len(onward))])
     if any(source == lanes[-1] for source, _ in roads.successors):  # It went all round a ring.
-        return _choose_path(roads, rng)
+        return choose_path(roads, rng)
     path = resample(np.concatenate([roads.lanes[lanes[0]], *(roads.lanes[lane][1:] for lane in lanes[1:])]), 1.0)
     left = np.full(len(path), rng.uniform(-0.2, 0.2))
     sides = set.intersection(*({side for lane, _, side in roads.neighbors if lane == own} for own in lanes))
@@ -72,8 +103,9 @@ def _choose_path(roads: Roads, rng: Generator) -> FloatArray:
     return resample(shifted(path, left), 1.0)
 
 
-def _speed_limits(headings: FloatArray, cruise: float) -> FloatArray:
+def speed_limits(path: FloatArray, cruise: float) -> FloatArray:
     """Return the speed at each point that allows for the bends ahead [m/s]."""
+    headings = directions(path)
     squared = np.minimum(cruise**2, _SIDEWAYS_ACCELERATION / (np.abs(np.gradient(headings)) + 1e-6))
     slack = 2 * _COMFORTABLE_BRAKING * np.arange(len(headings))
     return np.sqrt(np.minimum.accumulate((squared + slack)[::-1])[::-1] - slack)
@@ -89,10 +121,11 @@ def _drive(
     length: float,
     others: FloatArray,
     plan: FloatArray,
+    first_step: int,
 ) -> bool:
     """Fill `plan`, shape (n_steps, 5), with a drive along the path. Return False if it gets too near another."""
     along = float(start)
-    for step in range(N_STEPS):
+    for step in range(first_step, len(plan)):
         point, state = int(along), plan[step]
         if point >= len(path) - 4:
             state[:] = 0.0
@@ -108,7 +141,7 @@ def _drive(
                 return False
             crowding = max(crowding, _crowding(path, headings, along, state, others[other], step))
         acceleration = 2.0 * (1.0 - (speed / speeds[point]) ** 4 - crowding)
-        if step == 0 and acceleration < -_COMFORTABLE_BRAKING:
+        if step == first_step and acceleration < -_COMFORTABLE_BRAKING:
             return False
         new_speed = max(0.0, speed + _DT * max(acceleration, -_HARDEST_BRAKING))
         along += _DT * (speed + new_speed) / 2
@@ -122,7 +155,7 @@ def _crowding(
 ) -> float:
     """Return IDM's (wanted gap / gap)^2 for the first place where `other` is, or soon will be, on the path ahead."""
     speed = state[_SPEED]
-    for later in range(step, min(step + _FORESIGHT + 1, N_STEPS), 5):
+    for later in range(step, min(step + _FORESIGHT + 1, len(other)), 5):
         there = other[later]
         if there[_LENGTH] == 0 or (there[_X] - state[_X]) ** 2 + (there[_Y] - state[_Y]) ** 2 > _LOOKAHEAD**2:
             continue

@@ -1,0 +1,35 @@
+"""Every name that `--algo` takes: RL Zoo's own, and ours."""
+
+import inspect
+import pkgutil
+from typing import Any
+
+from rl_zoo3.utils import ALGOS
+
+OUR_ALGORITHMS = {
+    "droq": "adv_algos.goose:DroQ",
+}
+
+
+def algorithm_names() -> list[str]:
+    """Return all names."""
+    return sorted(ALGOS.keys() | OUR_ALGORITHMS.keys())
+
+
+def algorithm_class(name: str) -> Any:
+    """Return the class for a name, and make it known to RL Zoo."""
+    if name in OUR_ALGORITHMS and name not in ALGOS:
+        ALGOS[name] = pkgutil.resolve_name(OUR_ALGORITHMS[name])
+    return ALGOS[name]
+
+
+def algorithm_arguments(name: str) -> set[str]:
+    """Return the keywords of an algorithm, with those that it passes on to its base classes."""
+    known: set[str] = set()
+    for base in algorithm_class(name).__mro__:
+        if "__init__" in vars(base):
+            parameters = inspect.signature(base.__init__).parameters.values()
+            known |= {p.name for p in parameters if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)}
+            if not any(p.kind is p.VAR_KEYWORD for p in parameters):
+                break
+    return known - {"self"}

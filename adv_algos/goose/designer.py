@@ -1,0 +1,77 @@
+"""A trained designer, frozen: from a model, or from the weights that ship with the package."""
+
+import dataclasses
+import functools
+import io
+import json
+import os
+from collections.abc import Callable
+from importlib import resources
+from typing import Any
+
+import numpy as np
+import torch
+from gymnasium import spaces
+from stable_baselines3.sac.policies import Actor
+
+from adv_algos.common.predictor import ModelPredictor
+from adv_algos.common.runs import SavedModel
+from adv_algos.goose.features import ScenarioGRU
+from adv_envs.arrays import FloatArray
+from adv_envs.errors import InputError
+from adv_envs.files import write_atomically
+from adv_envs.goose import GooseConfig
+from adv_envs.goose.goals import GOAL_RANGE
+from adv_envs.goose.observation import DesignerSpace
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Designer:
+    """A policy for `AdvGoose-v0`, and the arguments of the environment that it learned in."""
+
+    predictor: ModelPredictor
+    env_kwargs: dict[str, Any]
+
+    def act(self, observations: dict[str, FloatArray]) -> FloatArray:
+        """Return the likeliest action for each of a batch of observations."""
+        return self.predictor.predict(observations, None, np.zeros(len(observations["observation"]), bool))[0]
+
+
+def load_designer(source: Any = None) -> Designer:
+    """Return the designer of a run folder, a `.zip` or a model. None gives the shipped one."""
+    if source is None:
+        return _shipped_designer()
+    if isinstance(source, str | os.PathLike):
+        predictor = SavedModel.find(source).predictor()
+    else:
+        normalizer: Callable[[], Any] = getattr(source, "get_vec_normalize_env", lambda: None)
+        predictor = ModelPredictor(type(source).__name__, source, normalizer())
+    space = getattr(predictor.model, "observation_space", None)
+    if not isinstance(space, DesignerSpace):
+        raise InputError(f"designer={predictor.name!r} was not trained on AdvGoose-v0. Give a model that was.")
+    return Designer(predictor, space.env_kwargs)
+
+
+def export_weights(model: Any, path: str | os.PathLike[str]) -> None:
+    """Write the actor of a SAC or DroQ designer in the form that ships: half-precision arrays, and no pickle."""
+    actor = model.actor
+    settings = {"net_arch": actor.net_arch, "hidden_size": actor.features_extractor.gru.hidden_size}
+    settings["env_kwargs"] = model.observation_space.env_kwargs
+    arrays = {name: value.cpu().numpy().astype(np.float16) for name, value in actor.state_dict().items()}
+    buffer = io.BytesIO()
+    np.savez_compressed(buffer, allow_pickle=False, settings=json.dumps(settings), **arrays)
+    write_atomically(path, buffer.getvalue())
+
+
+@functools.cache
+def _shipped_designer() -> Designer:
+    with np.load(io.BytesIO((resources.files("adv_algos") / "pretrained" / "goose.npz").read_bytes())) as file:
+        arrays = dict(file)
+    settings = json.loads(arrays.pop("settings").item())
+    config = GooseConfig(**settings["env_kwargs"])
+    space = DesignerSpace.create(config.design(), len(config.goal.slots), GOAL_RANGE)
+    with torch.random.fork_rng(devices=[]):  # Loading must not shift the random numbers of a seeded learner.
+        extractor, actions = ScenarioGRU(space, settings["hidden_size"]), spaces.Box(-1, 1, arrays["mu.bias"].shape)
+        actor = Actor(space, actions, settings["net_arch"], extractor, extractor.features_dim)
+    actor.load_state_dict({name: torch.as_tensor(value).float() for name, value in arrays.items()})
+    return Designer(ModelPredictor("goose", actor, None), config.design())

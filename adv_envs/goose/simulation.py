@@ -1,0 +1,151 @@
+"""One whole scenario: the ego drives against the opponent's script, and the run is measured."""
+
+import math
+
+from adv_envs.arrays import FloatArray, IntArray, Record, Records
+from adv_envs.goose.motion import Designs
+from adv_envs.jit import kernel
+from adv_envs.sim import idm
+from adv_envs.sim.blocks import off_road_share
+from adv_envs.sim.geometry import LEVEL_GAP, box_gap, clip, norm, on_same_level, turn_between
+from adv_envs.sim.routes import project
+from adv_envs.sim.state import DT, EGO, Packed, Worlds, copy_pose
+from adv_envs.sim.vehicle import HALF_LENGTH, HALF_WIDTH
+from adv_envs.sim.world import ego_row, route_of, solid_lines
+
+MEASURE_NAMES = (
+    *("min_gap", "min_ttc", "max_accel", "max_yaw_rate", "max_reverse", "max_offset", "final_offset", "lead"),
+    *("ego_braking", "others_gap", "off_road", "blocker_ttc"),
+)
+_GAP, _TTC, _ACCEL, _YAW_RATE, _REVERSE, _OFFSET, _FINAL_OFFSET, _LEAD = range(8)
+_BRAKING, _OTHERS_GAP, _OFF_ROAD, _BLOCKER_TTC = range(8, 12)
+MAX_GAP = 50.0  # m
+MAX_TTC = 10.0  # s
+_NEAR = 4  # segments of the route on each side of the last place
+_FULL_SEARCH_EVERY = 10  # steps; the opponent may come near another part of the route
+
+
+@kernel
+def simulate(
+    begin: int,
+    end: int,
+    packed: Packed,
+    worlds: Worlds,
+    designs: Designs,
+    chosen: IntArray,
+    corridors: tuple[Records, Records, IntArray],
+    by_idm: bool,
+    first_free_step: int,
+) -> None:
+    """Measure the chosen worlds. Unless the ego is driven `by_idm`, its trail is already there.
+
+    The limits of the opponent's motion are measured from `first_free_step` on.
+    """
+    index, occupants, starts = corridors
+    for w in chosen[begin:end]:
+        world, design, out = worlds.state[w], designs.state[w], designs.measures[w]
+        scene, row, own = packed.index[world.scene], ego_row(packed, world), index[world.scene]
+        script, trail, ego = worlds.scripts[w, : scene.n_steps], worlds.trails[w], worlds.actors[w, EGO]
+        on_path = occupants[own.occupants :][starts[own.starts + world.seat] : starts[own.starts + world.seat + 1]]
+        copy_pose(packed.log[scene.log + row], ego)
+        design.n_frames = _run(route_of(packed, scene, row), on_path, design, script, ego, trail, by_idm, out)
+        _measure_limits(script[first_free_step:], out)
+        played, tracks = script[: design.n_frames], packed.tracks[scene.tracks :][: scene.n_tracks]
+        out[_OTHERS_GAP] = _gap_to_others(packed.log[scene.log :], tracks, row, design, played)
+        bounds, blocks = solid_lines(packed, scene)
+        out[_OFF_ROAD] = off_road_share(bounds, blocks, played, design.half_length, design.half_width)
+
+
+@kernel
+def _run(
+    route: Records,
+    occupants: Records,
+    design: Record,
+    script: Records,
+    ego: Record,
+    trail: Records,
+    by_idm: bool,
+    out: FloatArray,
+) -> int:
+    """Play the frames up to the first contact, and return their number."""
+    out[_TTC] = out[_BLOCKER_TTC] = MAX_TTC
+    out[_BRAKING] = out[_OFFSET] = 0.0
+    ego.cursor, ego.along, ego.lateral = 0, 0.0, 0.0
+    cursor, next_occupant, speed, least = 0, 0, norm(ego.vx, ego.vy), math.inf
+    for step in range(len(script)):
+        if step and by_idm:
+            idm.slide(route, ego)
+        elif step and trail[step].valid:
+            copy_pose(trail[step], ego)
+            ego.cursor, ego.along, ego.lateral = project(route, ego.cursor - _NEAR, ego.cursor + _NEAR, ego.x, ego.y)
+        elif step:
+            return step
+        copy_pose(ego, trail[step])
+        out[_BRAKING], speed = max(out[_BRAKING], (speed - norm(ego.vx, ego.vy)) / DT), norm(ego.vx, ego.vy)
+
+        other, reach = script[step], len(route) if step % _FULL_SEARCH_EVERY == 0 else _NEAR
+        cursor, along, lateral = project(route, cursor - reach, cursor + reach, other.x, other.y)
+        out[_OFFSET], out[_FINAL_OFFSET] = max(out[_OFFSET], abs(lateral)), abs(lateral)
+        gap = MAX_GAP
+        if on_same_level(other.z - ego.z, (other.x - ego.x) ** 2 + (other.y - ego.y) ** 2):
+            gap = box_gap(ego, HALF_LENGTH, HALF_WIDTH, other, design.half_length, design.half_width)
+        if gap < least:
+            least, out[_GAP], out[_LEAD] = gap, clip(gap, 0.0, MAX_GAP), along - ego.along
+        if gap <= 0:
+            out[_TTC] = 0.0
+            return step + 1
+
+        headway, closing = math.inf, 0.0  # The bumper gap to the nearest on the path, and how fast it shrinks.
+        in_lane = abs(lateral - ego.lateral) < HALF_WIDTH + design.half_width
+        if in_lane and along > ego.along and abs(other.z - route[cursor].z) <= LEVEL_GAP:
+            headway = along - ego.along - HALF_LENGTH - design.half_length
+            closing = speed - other.vx * route[cursor].cos - other.vy * route[cursor].sin
+            out[_TTC] = min(out[_TTC], _time_to_collision(headway, closing))
+        while next_occupant < len(occupants) and occupants[next_occupant].step == step:
+            occupant = occupants[next_occupant]
+            next_occupant += 1
+            in_lane = abs(occupant.lateral - ego.lateral) < HALF_WIDTH + occupant.width
+            if in_lane and occupant.track != design.opponent and occupant.along > ego.along:
+                clear = occupant.along - ego.along - HALF_LENGTH - occupant.length
+                if occupant.track == design.blocker:
+                    out[_BLOCKER_TTC] = min(out[_BLOCKER_TTC], _time_to_collision(clear, speed - occupant.speed))
+                if clear < headway:
+                    headway, closing = clear, speed - occupant.speed
+        ego.acceleration = idm.idm_acceleration(speed, design.top_speed, headway, closing)
+    return len(script)
+
+
+@kernel
+def _time_to_collision(gap: float, closing_speed: float) -> float:
+    return max(gap, 0.0) / closing_speed if closing_speed > 0 else MAX_TTC
+
+
+@kernel
+def _measure_limits(script: Records, out: FloatArray) -> None:
+    change = turn = reverse = 0.0
+    for step in range(len(script)):
+        pose, before = script[step], script[max(step - 1, 0)]
+        change = max(change, (pose.vx - before.vx) ** 2 + (pose.vy - before.vy) ** 2)
+        turn = max(turn, abs(turn_between(before, pose)))
+        reverse = max(reverse, -(pose.vx * pose.cos + pose.vy * pose.sin))
+    out[_ACCEL], out[_YAW_RATE], out[_REVERSE] = math.sqrt(change) / DT, turn / DT, reverse
+
+
+@kernel
+def _gap_to_others(log: Records, tracks: Records, ego: int, design: Record, script: Records) -> float:
+    least = MAX_GAP
+    for step in range(len(script)):
+        pose, poses = script[step], log[step * len(tracks) :]
+        for row in range(len(tracks)):
+            other, track = poses[row], tracks[row]
+            squared = (other.x - pose.x) ** 2 + (other.y - pose.y) ** 2
+            # Along one of a box's axes the centres are at least their distance / sqrt(2) apart.
+            reach = least + design.half_length + track.half_length + track.half_width
+            if squared > 2 * reach * reach or not other.valid or row == ego or track.track == design.opponent:
+                continue
+            if on_same_level(other.z - pose.z, squared):
+                gap = box_gap(pose, design.half_length, design.half_width, other, track.half_length, track.half_width)
+                least = min(least, gap)
+        if least <= 0:
+            return 0.0
+    return least
