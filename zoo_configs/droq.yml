@@ -1,6 +1,6 @@
 # Simulation costs far less than an update, so each update follows several new transitions.
 AdvGoose-v0:
-  n_timesteps: !!float 3e5
+  n_timesteps: !!float 2e5
   n_envs: 64
   policy: MlpPolicy
   policy_kwargs: "dict(net_arch=[192, 192], dropout_rate=0.01, optimizer_kwargs=dict(fused=True))"
