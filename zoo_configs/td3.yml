@@ -19,3 +19,24 @@ AdvWaymo-v0:
   callback: adv_algos.AttackSchedule
   env_kwargs:
     split: train
+
+AdvGoose-v0:
+  n_timesteps: !!float 2e5
+  n_envs: 64
+  policy: adv_algos.TD3DesignerPolicy
+  policy_kwargs: "dict(net_arch=[192, 192], optimizer_kwargs=dict(fused=True))"
+  replay_buffer_class: adv_algos.GoalHerReplayBuffer
+  replay_buffer_kwargs: "dict(goal_selection_strategy='future', n_sampled_goal=1)"
+  learning_rate: lin_5e-4
+  buffer_size: 100000
+  learning_starts: 3000
+  batch_size: 128
+  gradient_steps: 4
+  gamma: 0.8
+  tau: 0.02
+  noise_type: normal
+  noise_std: 0.3
+  env_kwargs:
+    other_ego_prob: 0.7
+    other_opponent_prob: 0.3
+    mirror_prob: 0.5

@@ -1,0 +1,128 @@
+import numpy as np
+import pytest
+import torch
+from sb3_contrib import TQC
+from stable_baselines3 import SAC, TD3, HerReplayBuffer
+
+import adv_algos
+from adv_algos import DroQ, GoalHerReplayBuffer
+from adv_algos.goose.adversary import GooseAdversary
+from adv_algos.zoo import train
+from adv_envs.errors import InputError
+from adv_envs.goose import load_goal
+from tests.support import make_scene, make_task, play_all, straight
+
+ID = "AdvGoose-v0"
+TINY = {"buffer_size": 2000, "learning_starts": 100, "batch_size": 16, "policy_kwargs": {"net_arch": [16]}, "seed": 0}
+BESIDE = [make_scene(straight(0, 0, 10), straight(i, 7 + i / 4, 10), id=f"s{i}") for i in range(6)]
+
+
+@pytest.mark.parametrize(
+    ("buffer", "terminates", "exact"),
+    [
+        (GoalHerReplayBuffer, True, True),
+        (GoalHerReplayBuffer, False, True),
+        (HerReplayBuffer, False, True),
+        (HerReplayBuffer, True, False),
+    ],
+)
+def test_relabelled_goals_get_the_right_reward_and_termination(buffer, terminates, exact):
+    env = adv_algos.make_vec_env(ID, 8, data=BESIDE, terminate_on_success=terminates)
+    model = DroQ("MlpPolicy", env, replay_buffer_class=buffer, **TINY | {"learning_starts": 999}).learn(400)
+    batch = model.replay_buffer.sample(500)
+    achieved, desired = (batch.next_observations[key].numpy() for key in ("achieved_goal", "desired_goal"))
+    distance = np.maximum(achieved - desired, 0).sum(axis=1)  # Every slot of this goal is an upper bound.
+    assert batch.rewards[:, 0].numpy() == pytest.approx(np.where(distance > 0, -1 - np.minimum(distance, 5), 0))
+    assert 50 < (distance == 0).sum() < 450
+    assert np.array_equal(batch.dones[:, 0] == 1, (distance == 0) & terminates) == exact
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "policy"),
+    [
+        (DroQ, "MlpPolicy"),
+        (SAC, adv_algos.SACDesignerPolicy),
+        (TD3, adv_algos.TD3DesignerPolicy),
+        (TQC, adv_algos.TQCDesignerPolicy),
+    ],
+)
+def test_models_and_buffers_save_load_and_resume(algorithm, policy, tmp_path):
+    env = adv_algos.make_vec_env(ID, 8, data=BESIDE, goal={"constraints": {"min_gap": {"at_most": 1}}})
+    model = algorithm(policy, env, replay_buffer_class=GoalHerReplayBuffer, **TINY)
+    untrained = [network.features_extractor.gru.weight_hh_l0.clone() for network in (model.actor, model.critic)]
+    model.learn(160).save(tmp_path / "model.zip")
+    model.save_replay_buffer(tmp_path / "buffer.pkl")
+    loaded, seen = algorithm.load(tmp_path / "model.zip", env), env.reset()
+    loaded.load_replay_buffer(tmp_path / "buffer.pkl")
+    for network, before in zip((loaded.actor, loaded.critic), untrained, strict=True):
+        assert not torch.equal(network.features_extractor.gru.weight_hh_l0, before)
+    assert np.array_equal(loaded.predict(seen, deterministic=True)[0], model.predict(seen, deterministic=True)[0])
+    assert loaded.learn(80, reset_num_timesteps=False).replay_buffer.size() == 30
+    assert load_goal(adv_algos.load_policy(tmp_path / "model.zip").env_kwargs["goal"]).slots[0].bound == 1
+
+
+def test_droq_keeps_dropout_in_its_targets_and_delays_its_actor():
+    kwargs = TINY | {"policy_kwargs": {"net_arch": [64], "dropout_rate": 0.2}}
+    model = DroQ("MlpPolicy", "Pendulum-v1", policy_delay=5, **kwargs).learn(120)
+    inputs = torch.ones(1, 3), torch.ones(1, 1)
+    assert model.critic_target(*inputs)[0] != model.critic_target(*inputs)[0]
+    assert [type(layer).__name__ for layer in model.critic.qf0] == ["Linear", "_Dropout", "LayerNorm", "ReLU", "Linear"]
+    steps = [next(iter(part.optimizer.state.values()))["step"] for part in (model.critic, model.actor)]
+    assert steps == [20, 4]
+
+
+@pytest.mark.parametrize("algo", ["droq", "td3"])
+def test_a_designer_learns_from_the_yaml_and_resumes(algo, tmp_path):
+    """Random actions hardly ever cross the 5 m to the ego within a car's limits."""
+    settings = [
+        "--hyperparams",
+        "n_envs:32",
+        "batch_size:64",
+        "learning_starts:640",
+        "learning_rate:1e-3",
+        "buffer_size:5000",
+    ]
+    flags = ["--seed", 0, "--eval-freq", 800, "--eval-episodes", 2, "-f", tmp_path, "--save-replay-buffer"]
+    plain = {"data": BESIDE, "other_ego_prob": 0.0, "mirror_prob": 0.0}
+    run = train(algo, ID, ["-n", 3200, *flags, *settings], **plain)
+    assert adv_algos.evaluate(run, data=BESIDE).summary()["success_rate"] > 0.8
+    assert adv_algos.evaluate("random", ID, data=BESIDE, episodes=60).summary()["success_rate"] < 0.3
+    resumed = train(algo, ID, ["-n", 3264, "-i", run / f"{ID}.zip", *flags], **plain)
+    assert adv_algos.evaluate(resumed, data=BESIDE).summary()["success_rate"] > 0.8
+
+
+def attacked(n_worlds, **config):
+    return make_task("synthetic:24:5", n_worlds, **{"adversary": "goose", "autopilot": "replay"} | config)
+
+
+def test_the_shipped_adversary_crashes_the_replayed_ego_within_a_cars_limits():
+    task = attacked(24)
+    endings = play_all(task)
+    assert (endings["crash_with"] == endings["opponent"]).mean() > 0.6
+    scripts = task.engine.worlds.scripts[:, 10:91]
+    speeds = np.hypot(scripts["vx"], scripts["vy"])
+    turns = abs(np.diff(np.unwrap(np.arctan2(scripts["sin"], scripts["cos"]))))
+    assert -7.01 < np.diff(speeds).min() / 0.1 < np.diff(speeds).max() / 0.1 < 3.01
+    assert (turns / 0.1 * speeds[:, 1:]).max() < 6.05
+    assert (turns <= 0.2 * 0.1 * np.maximum(speeds[:, 1:], speeds[:, :-1]) + 1e-4).all()
+
+
+def test_an_attack_is_kept_until_the_egos_rollout_changes():
+    task = attacked(1, autopilot=None, extra_steps=0)
+
+    def script():
+        task.reset(task.all_worlds, [{"scene": 3}])
+        return task.engine.worlds.scripts[0, :91]["x"].copy()
+
+    first = script()
+    assert np.array_equal(script(), first)
+    while not len(task.ended()):
+        task.step([(0, -0.1)])
+    assert not np.array_equal(script(), first)
+    task.seed([0])
+    assert script() == pytest.approx(first, abs=1e-3)
+
+
+def test_a_model_of_another_task_is_no_designer():
+    with pytest.raises(InputError, match="not trained on AdvGoose-v0"):
+        GooseAdversary(SAC("MlpPolicy", "Pendulum-v1", buffer_size=1))
