@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from adv_algos.evaluation.evaluate import evaluate
     from adv_algos.evaluation.policies import load_policy
     from adv_algos.goose import *
+    from adv_algos.rcbf import *
 
 _EXPORTS = {
     "cat": ("AttackSchedule", "DriverPolicy", "DrivingFeatures", "SACDriverPolicy", "TD3DriverPolicy"),
@@ -21,6 +22,7 @@ _EXPORTS = {
         *("DroQ", "DroQPolicy", "GoalHerReplayBuffer", "ScenarioGRU"),
         *("SACDesignerPolicy", "TD3DesignerPolicy", "TQCDesignerPolicy"),
     ),
+    "rcbf": ("SACRCBF", "GPDisturbance", "RCBFPolicy", "SafetyLayer", "SafetyLogger"),
 }
 _MODULES = {name: f"adv_algos.{module}" for module, names in _EXPORTS.items() for name in names}
 __all__ = sorted(_MODULES)

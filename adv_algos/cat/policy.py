@@ -1,6 +1,5 @@
 """Policies for `AdvWaymo-v0` whose inputs are scaled for learning."""
 
-
 import torch
 from gymnasium import spaces
 from stable_baselines3.common.policies import ActorCriticPolicy

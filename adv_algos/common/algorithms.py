@@ -8,6 +8,7 @@ from rl_zoo3.utils import ALGOS
 
 OUR_ALGORITHMS = {
     "droq": "adv_algos.goose:DroQ",
+    "sac_rcbf": "adv_algos.rcbf:SACRCBF",
 }
 
 

@@ -38,7 +38,7 @@ class Policy:
         predict: `(observations, state, episode_start) -> (actions, state)`, on a batch. The first state is None.
         env_kwargs: Arguments that the environment needs for this driver.
         env_id: The environment that it was trained on, if that is known.
-        adapt: For a built-in policy, returns its `predict` for a task other than `AdvWaymo-v0`.
+        adapt: Returns the `predict` for a task, where that depends on the task.
     """
 
     name: str
@@ -123,4 +123,10 @@ def _from_file(name: str, deterministic: bool, device: str) -> Policy:
 def _from_model(predictor: ModelPredictor, env_id: str | None, env_kwargs: dict[str, Any]) -> Policy:
     space = predictor.model.observation_space  # Some carry what the model was trained for.
     env_kwargs = env_kwargs | getattr(space, "env_kwargs", {})
-    return Policy(predictor.name, predictor.predict, env_kwargs, getattr(space, "env_id", env_id))
+
+    def adapt(task: FamilyTask) -> Predict:
+        if hasattr(predictor.model, "use_system") and hasattr(task, "system"):  # It must guard this task's hazards.
+            predictor.model.use_system(task.system)
+        return predictor.predict
+
+    return Policy(predictor.name, predictor.predict, env_kwargs, getattr(space, "env_id", env_id), adapt)

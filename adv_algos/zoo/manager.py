@@ -31,6 +31,7 @@ from adv_envs.waymo import WaymoTask
 
 _VALIDATIONS, _CHECKPOINTS = 25, 5  # in a run, by default
 _STEPS_PER_SCENE = 100
+_MONITORED = ("is_success", "crash", "off_road", "violations")
 _EPISODES = 32  # of a validation without scenes
 _VARIED_EPISODES = 400  # for validation with other egos or mirrors; a few dozen would select on luck
 
@@ -136,7 +137,7 @@ class BatchedExperimentManager(ExperimentManager):
             return super().create_envs(n_envs, eval_env, no_log)
         kwargs = self._val_kwargs if eval_env else self._train_kwargs
         monitor = None if eval_env or no_log else os.path.join(self.save_path, "0.monitor.csv")
-        outcomes = [key for key in ("is_success", "crash", "off_road") if key in self._family.reported.values()]
+        outcomes = [key for key in _MONITORED if key in self._family.reported.values()]
         keywords = tuple(self.monitor_kwargs.get("info_keywords", outcomes))
         env = make_vec_env(
             self.env_name.gym_id, n_envs, self.seed, monitor_file=monitor, info_keywords=keywords, **kwargs

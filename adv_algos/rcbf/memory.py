@@ -1,0 +1,33 @@
+"""Recent samples, for the learners that run beside SAC."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+class Ring:
+    """The last `capacity` rows of some arrays.
+
+    Attributes:
+        added: The number of rows so far, with those that were dropped.
+    """
+
+    def __init__(self, capacity: int) -> None:
+        self.capacity, self.added = capacity, 0
+        self._arrays: list[NDArray[Any]] = []
+
+    def __len__(self) -> int:
+        return min(self.added, self.capacity)
+
+    def add(self, *batches: NDArray[Any]) -> None:
+        """Append as many rows to each array."""
+        self._arrays = self._arrays or [np.zeros((self.capacity, *b.shape[1:]), b.dtype) for b in batches]
+        rows = (self.added + np.arange(len(batches[0]))) % self.capacity
+        for array, batch in zip(self._arrays, batches, strict=True):
+            array[rows] = batch
+        self.added += len(rows)
+
+    def rows(self, index: Any = slice(None)) -> list[NDArray[Any]]:
+        """Return the rows of each array, or some of them, in no order."""
+        return [array[: len(self)][index] for array in self._arrays]

@@ -1,0 +1,18 @@
+"""Shields change or mask what the ego does. Nothing here needs torch."""
+
+from adv_envs.shields.disturbance import ConstantDisturbance, Disturbance
+from adv_envs.shields.filter import Filtered, SafetyFilter, SafetyLog, SafetyWarning
+from adv_envs.shields.system import ControlAffineSystem
+from adv_envs.shields.wrappers import SafetyWrapper, VectorSafetyWrapper
+
+__all__ = [
+    "ConstantDisturbance",
+    "ControlAffineSystem",
+    "Disturbance",
+    "Filtered",
+    "SafetyFilter",
+    "SafetyLog",
+    "SafetyWarning",
+    "SafetyWrapper",
+    "VectorSafetyWrapper",
+]
