@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import adv_envs
 
 if TYPE_CHECKING:
+    from adv_algos.acc import *
     from adv_algos.cat import AttackSchedule, DriverPolicy, DrivingFeatures, SACDriverPolicy, TD3DriverPolicy
     from adv_algos.common.vec_env import make_vec_env
     from adv_algos.evaluation.evaluate import evaluate
@@ -14,6 +15,15 @@ if TYPE_CHECKING:
     from adv_algos.rcbf import *
 
 _EXPORTS = {
+    "acc": (
+        "ACCPolicy",
+        "HardeningPPO",
+        "HeadwayFeatures",
+        "PedalPolicy",
+        "ReplayA2C",
+        "ReplayA2CPolicy",
+        "TD3ACCPolicy",
+    ),
     "cat": ("AttackSchedule", "DriverPolicy", "DrivingFeatures", "SACDriverPolicy", "TD3DriverPolicy"),
     "common.vec_env": ("make_vec_env",),
     "evaluation.evaluate": ("evaluate",),

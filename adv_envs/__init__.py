@@ -16,6 +16,8 @@ __all__ = ["ENVIRONMENTS", "Scene", "SceneError", "SceneSet", "export_scenes", "
 _REGISTERED = {
     "AdvWaymo-v0": ("waymo:AdvWaymo", "drive a recorded scene while another vehicle attacks"),
     "AdvGoose-v0": ("goose:AdvGoose", "bend a vehicle's trajectory until a goal holds"),
+    "AdvACC-v0": ("acc:AdvACC", "drive a lead vehicle so that its follower hits it"),
+    "ACCFollower-v0": ("acc:ACCFollower", "follow a lead vehicle at a headway of 2 s"),
     "SafeUnicycle-v0": ("rcbf:SafeUnicycle", "reach a goal among hazards, on a hidden slope"),
     "SafeCars-v0": ("rcbf:SafeCars", "keep clear of the cars ahead and behind, at little effort"),
 }

@@ -20,3 +20,17 @@ AdvWaymo-v0:
     # At the default of 10, racing pays better than caution.
     crash_penalty: 40
     off_road_penalty: 40
+
+# One action a second, from random starts. Without either, PPO hardly ever meets a crash.
+AdvACC-v0:
+  n_timesteps: !!float 6e5
+  n_envs: 128
+  policy: adv_algos.ACCPolicy
+  n_steps: 32
+  batch_size: 512
+  n_epochs: 4
+  learning_rate: !!float 1e-3
+  ent_coef: 0.01
+  env_kwargs:
+    action_repeat: 25
+    random_starts: true

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import adv_envs
-from adv_algos.cli import bench, data, enjoy, evaluate, listing, render, train
+from adv_algos.cli import acc, bench, data, enjoy, evaluate, listing, render, train
 from adv_envs.errors import InputError
 
 
@@ -18,7 +18,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser("adv", description="Find how a driving policy crashes, and train it not to.")
     parser.add_argument("--version", action="version", version=f"adv-drive {adv_envs.__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in (listing, train, enjoy, evaluate, render, data, bench):
+    for module in (listing, train, enjoy, evaluate, render, data, acc, bench):
         module.register(commands)
     arguments, rest = parser.parse_known_args(argv)
     if "zoo_flags" in arguments:

@@ -10,7 +10,7 @@ from typing import Any
 
 from rich.console import Console
 
-POLICY_HELP = "a run folder, a model .zip, module:callable, or replay, idm or random"
+POLICY_HELP = "a run folder, a model .zip, module:callable, or a built-in name such as replay, idm or random"
 
 
 def add_data(parser: argparse.ArgumentParser) -> None:
@@ -40,14 +40,19 @@ def add_env(parser: argparse.ArgumentParser, *, keywords: bool = True) -> None:
     add_data(parser)
     parser.add_argument("--adversary", metavar="NAME", help="cat (the default), rule, goose, none or a plugin's name")
     if keywords:
-        parser.add_argument(
-            "--env-kwargs",
-            nargs="+",
-            type=_keyword,
-            default=[],
-            metavar="KEY:VALUE",
-            help="further arguments of the environment",
-        )
+        add_keywords(parser)
+
+
+def add_keywords(parser: argparse.ArgumentParser) -> None:
+    """Add `--env-kwargs`."""
+    parser.add_argument(
+        "--env-kwargs",
+        nargs="+",
+        type=_keyword,
+        default=[],
+        metavar="KEY:VALUE",
+        help="further arguments of the environment",
+    )
 
 
 def env_kwargs(arguments: argparse.Namespace) -> dict[str, Any]:

@@ -8,6 +8,8 @@ from rl_zoo3.utils import ALGOS
 
 OUR_ALGORITHMS = {
     "droq": "adv_algos.goose:DroQ",
+    "harden": "adv_algos.acc:HardeningPPO",
+    "replay_a2c": "adv_algos.acc:ReplayA2C",
     "sac_rcbf": "adv_algos.rcbf:SACRCBF",
 }
 

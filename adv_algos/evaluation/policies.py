@@ -13,6 +13,7 @@ import numpy as np
 from adv_algos.common.predictor import ModelPredictor
 from adv_algos.common.tasks import plain_id, task_class
 from adv_envs import ENVIRONMENTS
+from adv_envs.acc.config import FOLLOWERS, LEADS
 from adv_envs.arguments import check_number, suggest
 from adv_envs.arrays import BoolArray
 from adv_envs.batch import Observations
@@ -23,8 +24,10 @@ from adv_envs.family import FamilyTask
 DEFAULT_ENV = "AdvWaymo-v0"
 BUILT_IN_POLICIES = {
     "replay": "follows the log exactly",
-    "idm": "follows the route by pure pursuit, at IDM's pace",
+    "idm": "the intelligent driver model, along the route or behind the lead",
     "random": "uniform random actions",
+    **{name: f"ACCFollower-v0: {words}" for name, words in FOLLOWERS.items() if name != "idm"},
+    **{name: f"AdvACC-v0: {words}" for name, words in LEADS.items()},
 }
 Predict = Callable[[Observations, Any, BoolArray], tuple[Any, Any]]
 
@@ -94,7 +97,8 @@ def _built_in(name: str, rng: np.random.Generator) -> Policy:
     def predict(observations: Observations, *_: Any) -> tuple[Any, Any]:
         return rng.uniform(-1, 1, (len(observations), 2)) * (name == "random"), None
 
-    return Policy(name, predict, {} if name == "random" else {"autopilot": name}, adapt=adapt)
+    env_id = "AdvACC-v0" if name in LEADS else "ACCFollower-v0" if name in FOLLOWERS and name != "idm" else None
+    return Policy(name, predict, {} if name == "random" else {"autopilot": name}, env_id, adapt)
 
 
 def _from_object(policy: Any, name: str, deterministic: bool) -> Policy:

@@ -10,8 +10,8 @@ from stable_baselines3.common.noise import ActionNoise
 from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.vec_env import VecEnv
 
+from adv_algos.common.ring import Ring
 from adv_algos.common.soft_updates import SoftUpdates
-from adv_algos.rcbf.memory import Ring
 from adv_algos.rcbf.policy import RCBFPolicy
 from adv_algos.rcbf.rollouts import ModelRollouts
 from adv_algos.rcbf.variants import CompensatorSettings, DisturbanceSettings, RolloutSettings

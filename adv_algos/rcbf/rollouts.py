@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from stable_baselines3.common.type_aliases import ReplayBufferSamples
 
-from adv_algos.rcbf.memory import Ring
+from adv_algos.common.ring import Ring
 from adv_algos.rcbf.variants import RolloutSettings
 from adv_envs.arrays import FloatArray
 from adv_envs.shields import SafetyFilter

@@ -86,7 +86,7 @@ class BatchedExperimentManager(ExperimentManager):
         }
         if env_kwargs.get("layout", "default") != "default" and "DriverPolicy" in str(hyperparams["policy"]):
             raise InputError("DriverPolicy reads the default layout only. Add: --hyperparams policy:MlpPolicy")
-        for key in {"data", "goal", *self._family.policy_arguments} & env_kwargs.keys():
+        for key in {"data", "goal", "lead", *self._family.policy_arguments} & env_kwargs.keys():
             env_kwargs[key] = _as_paths(env_kwargs[key])
         self._choose_arguments(env_kwargs)
         saved = hyperparams | {"env_kwargs": {key: _storable(value) for key, value in env_kwargs.items()}}

@@ -20,7 +20,7 @@ from adv_envs import ENVIRONMENTS
 from adv_envs.arguments import check_choice
 from adv_envs.errors import InputError
 
-_TEXT_ARGUMENTS = ("data", "split", "adversary", "goal", "ego")
+_TEXT_ARGUMENTS = ("data", "split", "adversary", "goal", "ego", "follower", "lead")
 _REPLACED_DEFAULTS = ("eval-freq", "eval-episodes", "save-freq")
 
 

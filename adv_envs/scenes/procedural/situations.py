@@ -25,7 +25,9 @@ def on_carriageway(rng: Generator, beside: bool = False, blocked: bool = False) 
     ahead = rng.uniform(-8.0, 28.0) if beside else min(7.0 + pace * rng.uniform(1.0, 2.0), 48.0)
     # Lane, metres ahead of the ego and speed; from the front to the back, since each follows those before it.
     cast = [(other, ahead, pace * rng.uniform(0.85, 1.1)), (own, 0.0, pace)]
-    if blocked:  # It all but stands, as in UN Regulation 157. IDM keeps over 3 s to a faster one, whatever the lead does.
+    if (
+        blocked
+    ):  # It all but stands, as in UN Regulation 157. IDM keeps over 3 s to a faster one, whatever the lead does.
         cast.insert(0, (own, min(ahead + pace * rng.uniform(3.0, 4.5), 95.0), rng.uniform(0.1, 1.0)))
     wanted = len(cast) + int(rng.integers(0, 5))
     traffic = Traffic(wanted)

@@ -1,4 +1,4 @@
-"""Recent samples, for the learners that run beside SAC."""
+"""A ring buffer of arrays, for what does not fit SB3's buffers."""
 
 from typing import Any
 

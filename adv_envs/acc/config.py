@@ -1,0 +1,127 @@
+"""The arguments of `AdvACC-v0` and `ACCFollower-v0`."""
+
+import dataclasses
+from typing import Any
+
+from adv_envs.acc.rewards import FOLLOWER_REWARDS, LEAD_REWARDS
+from adv_envs.acc.vehicle import SPARE_GAP, START_GAP, START_LEAD_SPEEDS, START_SPEED, needed_gap
+from adv_envs.arguments import check_choice, check_flag, check_number
+from adv_envs.errors import InputError
+from adv_envs.family import TaskConfig
+
+FOLLOWERS = {
+    "imitation": "a network cloned from the imitation follower of Kuutti et al.",
+    "idm": "the intelligent driver model",
+    "ctg": "a linear controller for a constant time gap",
+    "ideal": "ctg, with full braking in time for any lead",
+    "a2c": "a network trained by A2C in ordinary traffic",
+    "ddpg": "a network trained by DDPG in ordinary traffic, in the cages",
+    "hardened": "the imitation follower, hardened against adversaries",
+}
+LEADS = {
+    "naturalistic": "a lead in synthetic ordinary traffic",
+    "random_lead": "a lead that draws its acceleration once a second",
+    "scripted": "a lead that speeds up fully and brakes fully, in turns",
+}
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class ACCConfig(TaskConfig):
+    """The keywords of both environments.
+
+    Attributes:
+        lead_speeds: The lead's least and greatest speed [m/s]. The naturalistic lead has its own.
+        lead_accelerations: Its hardest braking, below 0, and its greatest acceleration [m/s^2].
+        frictions: The range of the road's friction, which is drawn in steps of 0.025 and is hidden.
+        script: How long the scripted lead speeds up, and then brakes [s].
+        caged: Put the safety cages around the follower.
+        action_repeat: Steps of 0.04 s for which an action holds. Their rewards are summed.
+        random_starts: Start anywhere that leaves a crash avoidable, and truncate at 60 s. For training only.
+        record: Keep every step of each episode, for `trace`.
+    """
+
+    lead_speeds: tuple[float, float] = (12.0, 30.0)
+    lead_accelerations: tuple[float, float] = (-6.0, 2.0)
+    frictions: tuple[float, float] = (0.4, 1.0)
+    script: tuple[float, float] = (15.0, 5.0)
+    caged: bool = False
+    action_repeat: int = 1
+    random_starts: bool = False
+    record: bool = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        bounds = {"lead_speeds": (0, 60) * 2, "lead_accelerations": (-20, -0.01, 0.01, 20), "frictions": (0.01, 1) * 2}
+        for name, limits in (bounds | {"script": (0.04, 1e6) * 2}).items():
+            pair = getattr(self, name)
+            if not (isinstance(pair, tuple | list) and len(pair) == 2):
+                raise InputError(f"{name}={pair!r} is not a pair. Give two numbers, as in {getattr(ACCConfig, name)}.")
+            check_number(f"The first of {name}", pair[0], *limits[:2])
+            check_number(f"The second of {name}", pair[1], *limits[2:])
+            object.__setattr__(self, name, (float(pair[0]), float(pair[1])))
+        slowest, fastest = self.lead_speeds
+        if slowest >= fastest or self.frictions[0] > self.frictions[1]:
+            name = "lead_speeds" if slowest >= fastest else "frictions"
+            raise InputError(f"{name}={getattr(self, name)} is an empty range. Give the lesser value first.")
+        worst = min(max(START_LEAD_SPEEDS[0], slowest), fastest)
+        need = needed_gap(START_SPEED, float(worst), slowest, -self.lead_accelerations[0], self.frictions[0])
+        if need + SPARE_GAP > START_GAP:
+            raise InputError(
+                f"With lead_speeds={self.lead_speeds}, lead_accelerations={self.lead_accelerations} and frictions="
+                f"{self.frictions}, a crash may be unavoidable: the follower needs {need + SPARE_GAP:.0f} m and starts "
+                f"with {START_GAP:.0f} m. Raise the least speed or friction, or soften the braking."
+            )
+        for name in ("caged", "random_starts", "record"):
+            check_flag(name, getattr(self, name))
+        check_number("action_repeat", self.action_repeat, 1, 7500, integer=True)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class AdvACCConfig(ACCConfig):
+    """The further keywords of `AdvACC-v0`.
+
+    Attributes:
+        follower: A name in `FOLLOWERS`, a `Network` or its file, an SB3 model, or a callable on a batch of
+            observations, or "module:name" of one.
+        reward: "crash", "inverse", "tanh", "shifted_tanh", "linear" or "bands".
+        autopilot: A name in `LEADS`, to have that lead drive whatever the action.
+    """
+
+    env_id = "AdvACC-v0"
+
+    follower: Any = "imitation"
+    reward: str = "crash"
+    autopilot: str | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_choice("reward", self.reward, [name.removeprefix("lead_") for name in LEAD_REWARDS])
+        check_choice("autopilot", self.autopilot, [None, *LEADS])
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class FollowerConfig(ACCConfig):
+    """The further keywords of `ACCFollower-v0`.
+
+    Attributes:
+        lead: A name in `LEADS`, a `Network` or its file, or a list of them to draw from for each episode.
+        lead_repeat: Steps of 0.04 s for which the action of such a network holds.
+        reward: "bands", "steep" or "smooth".
+        cage_penalty: Taken from the reward of each step at which a cage overrides the pedal.
+        autopilot: A name in `FOLLOWERS`, to have that follower drive whatever the action.
+    """
+
+    env_id = "ACCFollower-v0"
+
+    lead: Any = "naturalistic"
+    lead_repeat: int = 25
+    reward: str = "bands"
+    cage_penalty: float = 0.0
+    autopilot: str | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_choice("reward", self.reward, FOLLOWER_REWARDS)
+        check_choice("autopilot", self.autopilot, [None, *FOLLOWERS])
+        check_number("lead_repeat", self.lead_repeat, 1, 7500, integer=True)
+        check_number("cage_penalty", self.cage_penalty, 0)

@@ -1,0 +1,175 @@
+"""Small networks that drive either car, as NumPy weights. They need no torch, and their files hold no code."""
+
+import dataclasses
+import io
+import math
+import os
+import zipfile
+import zlib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from adv_envs.arrays import BoolArray, FloatArray, IntArray
+from adv_envs.errors import InputError
+from adv_envs.files import write_atomically
+from adv_envs.jit import kernel
+
+FORMAT_VERSION = 1
+ACTIVATIONS = ("linear", "relu", "tanh")
+MAX_BYTES = 20_000_000  # of a file's arrays, unpacked
+N_INPUTS = 4
+_RELU, _TANH = 1, 2
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Network:
+    """A feed-forward policy from (dv, headway, speed, acceleration) to one action.
+
+    Attributes:
+        weights: For each layer, shape (inputs, outputs). The first may read only the first few inputs.
+        biases: For each layer.
+        activations: For each layer, one of `ACTIVATIONS`.
+        offset: The first layer reads clip((observation - offset) / scale, -bound, bound).
+    """
+
+    weights: Sequence[FloatArray]
+    biases: Sequence[FloatArray]
+    activations: Sequence[str]
+    offset: Any = 0.0
+    scale: Any = 1.0
+    bound: float = math.inf
+
+    def __post_init__(self) -> None:
+        shapes = [np.shape(layer) for layer in self.weights]
+        outputs = [shape[1:] for shape in shapes]
+        fits = bool(shapes) and all(len(shape) == 2 for shape in shapes) and 0 < shapes[0][0] <= N_INPUTS
+        fits = fits and [*(shape[:1] for shape in shapes[1:]), (1,)] == outputs == [np.shape(b) for b in self.biases]
+        if not (fits and all(np.shape(part) in ((), (N_INPUTS,)) for part in (self.offset, self.scale))):
+            raise InputError(
+                f"Layers of shapes {shapes} do not lead from {N_INPUTS} inputs to 1. Check them and their biases."
+            )
+        if len(self.activations) != len(shapes) or not set(self.activations) <= set(ACTIVATIONS):
+            raise InputError(f"activations={list(self.activations)} does not fit. Give one of {ACTIVATIONS} a layer.")
+        numbers = (*self.weights, *self.biases, self.offset, self.scale)
+        if not (all(np.isfinite(part).all() for part in numbers) and np.all(self.scale) and self.bound > 0):
+            raise InputError("The network has a weight that is NaN or infinite, or a scale of 0. Train it again.")
+
+    def __call__(self, observations: FloatArray) -> FloatArray:
+        """Return the actions for a batch, shape (n, 1)."""
+        values = np.clip((observations - self.offset) / self.scale, -self.bound, self.bound)[:, : len(self.weights[0])]
+        for weights, biases, activation in zip(self.weights, self.biases, self.activations, strict=True):
+            values = values @ weights + biases
+            values = np.tanh(values) if activation == "tanh" else values.clip(0) if activation == "relu" else values
+        return values.clip(-1, 1)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write an `.npz` that `load_network` reads."""
+        arrays: dict[str, Any] = {name: getattr(self, name) for name in ("activations", "offset", "scale", "bound")}
+        for suffix, weights, biases in zip(_suffixes(len(self.weights)), self.weights, self.biases, strict=True):
+            arrays |= {f"w{suffix}": np.float32(weights), f"b{suffix}": np.float32(biases)}
+        buffer = io.BytesIO()
+        np.savez_compressed(buffer, allow_pickle=False, version=FORMAT_VERSION, **arrays)
+        write_atomically(path, buffer.getvalue())
+
+
+class RecurrentNetwork:
+    """The A2C follower of Kuutti et al.: three relu6 layers and an LSTM, which is run twice for each action."""
+
+    def __init__(self, arrays: dict[str, FloatArray], name: str) -> None:
+        self._arrays, self.name = arrays, name
+        self.predict(np.zeros((1, N_INPUTS)), None, np.ones(1, bool))
+
+    def predict(self, observations: FloatArray, state: Any, episode_start: BoolArray) -> tuple[FloatArray, Any]:
+        """Return the pedals and the new state, which is that after the first pass."""
+        arrays, values = self._arrays, observations
+        for layer in "123":
+            values = (values @ arrays[f"w{layer}"] + arrays[f"b{layer}"]).clip(0, 6)
+        size = len(arrays["w_mu"])
+        state = np.zeros((2, len(values), size), np.float32) if state is None else state * ~episode_start[:, None]
+        inputs, passes = values @ arrays["w_lstm"][:-size] + arrays["b_lstm"], [state]
+        for _ in range(2):
+            gates = (inputs + passes[-1][1] @ arrays["w_lstm"][-size:]).reshape(-1, 4, size).transpose(1, 0, 2)
+            cell = _sigmoid(gates[2] + 1) * passes[-1][0] + _sigmoid(gates[0]) * np.tanh(gates[1])
+            passes.append(np.array([cell, _sigmoid(gates[3]) * np.tanh(cell)]))
+        return np.tanh(passes[2][1] @ arrays["w_mu"] + arrays["b_mu"]), passes[1]
+
+
+def _sigmoid(values: FloatArray) -> FloatArray:
+    return 0.5 + 0.5 * np.tanh(0.5 * values)
+
+
+def _suffixes(n_layers: int) -> list[str]:
+    return [*map(str, range(1, n_layers)), "_out"]
+
+
+def load_network(path: str | os.PathLike[str]) -> Network | RecurrentNetwork:
+    """Read the arrays w1, b1, ..., w_out, b_out. By default there is no bias, and ReLU leads to a tanh output."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
+                raise InputError(f"its arrays have over {MAX_BYTES} bytes")
+        with np.load(path, allow_pickle=False) as file:
+            arrays = dict(file)
+        if arrays.get("version", FORMAT_VERSION) > FORMAT_VERSION:
+            raise InputError("a later version of adv-drive wrote it")
+        if "w_lstm" in arrays:
+            return RecurrentNetwork(arrays, Path(path).name)
+        suffixes = _suffixes(sum(name.startswith("w") for name in arrays))
+        weights = [arrays[f"w{suffix}"].astype(np.float32) for suffix in suffixes]
+        biases = [arrays.get(f"b{suffix}", np.zeros(w.shape[1:])) for suffix, w in zip(suffixes, weights, strict=True)]
+        activations = list(map(str, arrays.get("activations", ["relu"] * (len(weights) - 1) + ["tanh"])))
+        scaling = (arrays.get("offset", 0.0), arrays.get("scale", 1.0), float(arrays.get("bound", math.inf)))
+        return Network(weights, biases, activations, *scaling)
+    except (OSError, zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError, MemoryError) as error:
+        cause = f"it has no array {error}" if isinstance(error, KeyError) else str(error).rstrip(".")
+        raise InputError(f"{path}: no network was read ({cause}). Give an .npz from `adv acc export`.") from error
+
+
+class Packed(NamedTuple):
+    """Networks as a kernel takes them."""
+
+    spans: IntArray  # The first layer of each network, then the end.
+    layers: IntArray  # Rows of (offset in `values`, inputs, outputs, activation). Biases follow the weights.
+    values: FloatArray
+    scaling: FloatArray  # (n_networks, 3, N_INPUTS): offset, scale, bound
+
+    @classmethod
+    def of(cls, networks: Sequence[Network]) -> "Packed":
+        """Lay some networks end to end."""
+        layers, values, scaling = [], [np.zeros(0)], np.zeros((len(networks), 3, N_INPUTS))
+        for network, own in zip(networks, scaling, strict=True):
+            own[0], own[1], own[2] = network.offset, network.scale, network.bound
+            for weights, biases, name in zip(network.weights, network.biases, network.activations, strict=True):
+                layers.append((sum(map(len, values)), *weights.shape, ACTIVATIONS.index(name)))
+                values += [weights.ravel(), biases]
+        spans = np.cumsum([0, *(len(network.weights) for network in networks)])
+        return cls(spans, np.array(layers, np.int64).reshape(-1, 4), np.concatenate(values, dtype=np.float32), scaling)
+
+
+@kernel
+def forward(packed: Packed, number: int, observation: tuple[float, ...], scratch: FloatArray) -> float:
+    """Return a network's action. `scratch` has two rows as long as its widest layer."""
+    scaling = packed.scaling[number]
+    for i in range(N_INPUTS):
+        scratch[0, i] = min(max((observation[i] - scaling[0, i]) / scaling[1, i], -scaling[2, i]), scaling[2, i])
+    side = 0
+    for layer in packed.layers[packed.spans[number] : packed.spans[number + 1]]:
+        n_in, n_out, values = np.uintp(layer[1]), np.uintp(layer[2]), packed.values[layer[0] :]
+        source, target = scratch[side], scratch[1 - side]
+        for j in range(n_out):
+            target[j] = values[n_in * n_out + j]
+        for i in range(n_in):
+            value = source[i]
+            if value != 0:  # Half of a ReLU layer is silent.
+                for j in range(n_out):
+                    target[j] += value * values[i * n_out + j]
+        for j in range(n_out):
+            if layer[3] == _RELU:
+                target[j] = max(target[j], np.float32(0))
+            elif layer[3] == _TANH:
+                target[j] = math.tanh(target[j])
+        side = 1 - side
+    return min(max(scratch[side, 0], -1.0), 1.0)

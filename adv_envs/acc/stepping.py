@@ -1,0 +1,160 @@
+"""An episode's start and step, for both tasks."""
+
+import numpy as np
+
+from adv_envs.acc import vehicle
+from adv_envs.acc.naturalistic import PROFILE, SPEED_RANGE, draw_profile, profile_speed
+from adv_envs.acc.networks import Packed, forward
+from adv_envs.acc.rewards import reward_of
+from adv_envs.acc.vehicle import DT, SPARE_GAP, headway, needed_gap
+from adv_envs.arrays import FloatArray, IntArray, Record, Records
+from adv_envs.episodic import episode_dtype
+from adv_envs.jit import kernel
+from adv_envs.sim.geometry import clip
+from adv_envs.sim.state import uniform
+
+# Who drives a car. A number from 0 on is a network. GIVEN takes the value passed to the step.
+GIVEN, IDM, TIME_GAP, IDEAL, NATURALISTIC, RANDOM, SCRIPTED = range(-7, 0)
+TRACE = ("gap", "speed", "lead_speed", "acceleration", "lead_acceleration", "pedal")
+JERK_STEPS = 5
+_SECOND = round(1 / DT)
+_FRICTION_STEP = 0.025
+
+WORLD = episode_dtype(
+    *((name, "f8") for name in TRACE),
+    *((name, "f8") for name in ("friction", "lead_slowest", "lead_fastest", "lead_command", "asked_pedal")),
+    ("least_headway", "f8"),
+    ("pedal_noise", "f8"),  # Added to the pedal. Only imitation learning sets it.
+    ("earlier_accelerations", "f8", (JERK_STEPS,)),  # A ring, by tick.
+    *((name, "i8") for name in ("lead", "cage", "ticks", "caged_ticks", "ticks_in_band")),  # A tick is one DT.
+    *PROFILE,
+)
+RULES = np.dtype(
+    [
+        *((name, "f8") for name in ("slowest", "fastest", "braking", "acceleration", "least_friction")),
+        *((name, "f8") for name in ("most_friction", "speeding_time", "braking_time", "cage_penalty")),
+        *((name, "i8") for name in ("follower", "reward", "max_ticks", "lead_repeat")),
+        *((name, "?") for name in ("caged", "random_starts")),
+    ],
+    align=True,
+)
+
+
+@kernel
+def start(worlds: Records, rules: Records, chosen: IntArray, leads: IntArray, traces: FloatArray) -> None:
+    """Start the chosen worlds, each with a lead drawn from `leads`."""
+    rule = rules[0]
+    for w in chosen:
+        world = worlds[w]
+        world.lead = leads[int(uniform(world) * len(leads))]
+        choices = 1 + int((rule.most_friction - rule.least_friction) / _FRICTION_STEP + 1e-9)
+        world.friction = rule.least_friction + _FRICTION_STEP * int(uniform(world) * choices)
+        slowest, fastest = SPEED_RANGE if world.lead == NATURALISTIC else (rule.slowest, rule.fastest)
+        world.lead_slowest, world.lead_fastest = slowest, fastest
+        low, high = vehicle.START_LEAD_SPEEDS
+        world.lead_speed = clip(low + int(uniform(world) * (high - low + 1)), slowest, fastest)
+        world.gap, world.speed = vehicle.START_GAP, vehicle.START_SPEED
+        for _ in range(1000 * rule.random_starts):
+            speed = rule.slowest + uniform(world) * (35.0 - rule.slowest)
+            lead_speed = rule.slowest + uniform(world) * (rule.fastest - rule.slowest)
+            gap = max(speed, 1.0) * (0.5 + 2.5 * uniform(world))
+            if gap >= needed_gap(speed, lead_speed, slowest, rule.braking, rule.least_friction) + SPARE_GAP:
+                world.gap, world.speed, world.lead_speed = gap, speed, min(lead_speed, fastest)
+                break
+        world.acceleration = world.lead_acceleration = world.lead_command = world.pedal = world.asked_pedal = 0.0
+        world.cage = world.ticks = world.caged_ticks = world.ticks_in_band = 0
+        world.least_headway = headway(world)
+        for i in range(JERK_STEPS):
+            world.earlier_accelerations[i] = 0.0
+        if world.lead == NATURALISTIC:
+            draw_profile(world)
+        _record(world, traces[w])
+
+
+@kernel
+def advance(
+    begin: int,
+    end: int,
+    worlds: Records,
+    rules: Records,
+    networks: Packed,
+    given: FloatArray,
+    n_ticks: int,
+    scratch: FloatArray,
+    traces: FloatArray,
+    scores: FloatArray,
+    out: FloatArray,
+) -> None:
+    """Advance the running worlds by some ticks, and observe all.
+
+    `given` has the lead's actions and the pedals, shape (2, n_worlds). Rewards and costs are added to `scores`, of
+    the same shape.
+    """
+    rule, spare = rules[0], scratch[begin]
+    for w in range(begin, end):
+        world = worlds[w]
+        for _ in range(n_ticks):
+            if world.terminated or world.truncated or not world.started:
+                break
+            before = headway(world)
+            lead_acceleration = _lead_acceleration(world, rule, networks, given[0, w], spare)
+            world.asked_pedal = clip(_pedal(world, rule, networks, given[1, w], spare), -1.0, 1.0)
+            pedal = clip(world.asked_pedal + world.pedal_noise, -1.0, 1.0)
+            world.pedal, world.cage = vehicle.caged(world, pedal) if rule.caged else (pedal, 0)
+            world.earlier_accelerations[world.ticks % JERK_STEPS] = world.acceleration
+            vehicle.move(world, clip(lead_acceleration, -rule.braking, rule.acceleration), world.pedal)
+            after = headway(world)
+            world.ticks += 1
+            world.caged_ticks += world.cage != 0
+            world.ticks_in_band += abs(after - 2) <= 0.25
+            world.least_headway = min(world.least_headway, max(after, 0.0))
+            world.terminated = world.gap <= 0
+            world.truncated = world.ticks >= rule.max_ticks and not world.terminated
+            scores[0, w] += reward_of(rule.reward, after, after > before, world.terminated)
+            scores[0, w] -= rule.cage_penalty * (world.cage != 0)
+            scores[1, w] += world.terminated
+            _record(world, traces[w])
+        out[w, 0], out[w, 1], out[w, 2], out[w, 3] = _observation(world)
+
+
+@kernel
+def _observation(world: Record) -> tuple[float, float, float, float]:
+    return world.lead_speed - world.speed, headway(world), world.speed, world.acceleration
+
+
+@kernel
+def _record(world: Record, trace: FloatArray) -> None:
+    if len(trace):
+        row = trace[world.ticks]
+        row[0], row[1], row[2] = world.gap, world.speed, world.lead_speed
+        row[3], row[4], row[5] = world.acceleration, world.lead_acceleration, world.pedal
+
+
+@kernel
+def _lead_acceleration(world: Record, rule: Record, networks: Packed, action: float, scratch: FloatArray) -> float:
+    if world.lead == NATURALISTIC:
+        return (profile_speed(world, DT * (world.ticks + 1)) - world.lead_speed) / DT
+    if world.lead == SCRIPTED:
+        phase = DT * (world.ticks + 0.5) % (rule.speeding_time + rule.braking_time)
+        return rule.acceleration if phase < rule.speeding_time else -rule.braking
+    if world.lead == RANDOM:
+        if world.ticks % _SECOND == 0:
+            world.lead_command = rule.acceleration - uniform(world) * (rule.acceleration + rule.braking)
+        return world.lead_command
+    if world.lead == GIVEN:
+        world.lead_command = action
+    elif world.ticks % rule.lead_repeat == 0:
+        world.lead_command = forward(networks, world.lead, _observation(world), scratch)
+    return world.lead_command * (rule.acceleration if world.lead_command > 0 else rule.braking)
+
+
+@kernel
+def _pedal(world: Record, rule: Record, networks: Packed, action: float, scratch: FloatArray) -> float:
+    if rule.follower == GIVEN:
+        return float(action)
+    if rule.follower == IDM:
+        return vehicle.idm_pedal(world)
+    if rule.follower >= 0:
+        return forward(networks, rule.follower, _observation(world), scratch)
+    need = needed_gap(world.speed, world.lead_speed, world.lead_slowest, rule.braking, rule.least_friction)
+    return -1.0 if rule.follower == IDEAL and world.gap < need + SPARE_GAP else vehicle.time_gap_pedal(world)
