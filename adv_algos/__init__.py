@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from adv_algos.evaluation.policies import load_policy
     from adv_algos.goose import *
     from adv_algos.rcbf import *
+    from adv_algos.shail import *
 
 _EXPORTS = {
     "acc": (
@@ -33,6 +34,7 @@ _EXPORTS = {
         *("SACDesignerPolicy", "TD3DesignerPolicy", "TQCDesignerPolicy"),
     ),
     "rcbf": ("SACRCBF", "GPDisturbance", "RCBFPolicy", "SafetyLayer", "SafetyLogger"),
+    "shail": ("BC", "GAIL", "SHAIL", "SHAILTRPO", "OptionPolicy", "SectorFeatures", "SectorPolicy"),
 }
 _MODULES = {name: f"adv_algos.{module}" for module, names in _EXPORTS.items() for name in names}
 __all__ = sorted(_MODULES)

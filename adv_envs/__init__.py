@@ -20,6 +20,8 @@ _REGISTERED = {
     "ACCFollower-v0": ("acc:ACCFollower", "follow a lead vehicle at a headway of 2 s"),
     "SafeUnicycle-v0": ("rcbf:SafeUnicycle", "reach a goal among hazards, on a hidden slope"),
     "SafeCars-v0": ("rcbf:SafeCars", "keep clear of the cars ahead and behind, at little effort"),
+    "Intersim-v0": ("intersim:Intersim", "drive a recorded vehicle along its path, by accelerations"),
+    "SafeIntersim-v0": ("intersim:SafeIntersim", "the same, by masked options"),
 }
 ENVIRONMENTS = {env_id: purpose for env_id, (_, purpose) in _REGISTERED.items()}
 

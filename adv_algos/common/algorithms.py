@@ -7,10 +7,15 @@ from typing import Any
 from rl_zoo3.utils import ALGOS
 
 OUR_ALGORITHMS = {
+    "bc": "adv_algos.shail:BC",
     "droq": "adv_algos.goose:DroQ",
+    "gail": "adv_algos.shail:GAIL",
     "harden": "adv_algos.acc:HardeningPPO",
+    "maskable_ppo": "sb3_contrib:MaskablePPO",
     "replay_a2c": "adv_algos.acc:ReplayA2C",
     "sac_rcbf": "adv_algos.rcbf:SACRCBF",
+    "shail": "adv_algos.shail:SHAIL",
+    "shail_trpo": "adv_algos.shail:SHAILTRPO",
 }
 
 

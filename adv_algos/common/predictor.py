@@ -1,6 +1,8 @@
 """A model's `predict`, behind the normalisation and the frame stack that RL Zoo puts in front of it."""
 
 import dataclasses
+import functools
+import inspect
 from typing import Any
 
 import numpy as np
@@ -19,6 +21,10 @@ class ModelPredictor:
     normalizer: Any
     deterministic: bool = True
 
+    @functools.cached_property
+    def _takes_masks(self) -> bool:
+        return "action_masks" in inspect.signature(self.model.predict).parameters
+
     def predict(self, observations: Observations, state: Any, episode_start: BoolArray) -> tuple[Any, Any]:
         """Return the actions for a batch, and the state for the next call. The first state is None."""
         space = self.model.observation_space
@@ -33,11 +39,13 @@ class ModelPredictor:
             raise InputError(
                 f"The model takes observations of shape {wanted}, not {given}. Give one trained on this env."
             )
+        # MaskablePPO would ignore the mask, which ends the observation.
+        masks = {"action_masks": observations[:, -self.model.action_space.n :] > 0.5} if self._takes_masks else {}
         if self.normalizer is not None:
             observations = self.normalizer.normalize_obs(observations)
         stack, inner = state or (None, None)
         if given != wanted:
             stack = np.zeros((len(observations), *wanted), np.float32) if stack is None else stack
             observations = stack = np.hstack([stack[:, given[0] :] * ~episode_start[:, None], observations])
-        actions, inner = self.model.predict(observations, inner, episode_start, self.deterministic)
+        actions, inner = self.model.predict(observations, inner, episode_start, self.deterministic, **masks)
         return actions, (stack, inner)

@@ -95,7 +95,8 @@ class SavedModel:
         """Return the model, ready to predict."""
         settings = self.settings()
         telling = (name for key, name in _TELLTALES.items() if key in settings)
-        algo = self.arguments.get("algo") or settings.get("algo_name") or next(telling, None)
+        masked = "maskable" in settings.get("policy_class", {}).get("__module__", "") and "maskable_ppo"
+        algo = self.arguments.get("algo") or settings.get("algo_name") or masked or next(telling, None)
         if algo not in algorithm_names():
             raise InputError(f"{self.path}: its algorithm is unknown. Load it yourself and pass the model in Python.")
         # Predicting needs no replay buffer. An empty one would take a gigabyte, and a hindsight one needs the env.

@@ -82,6 +82,8 @@ class TaskVecEnv(VecEnv):
     def env_method(self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any) -> list[Any]:
         """Call the task's method once, and return its result for each world."""
         result = getattr(self.task, method_name)(*args, **kwargs)
+        if method_name == "action_masks":  # The one method whose result has a row for each world.
+            return [result[world] for world in self._get_indices(indices)]
         return [result for _ in self._get_indices(indices)]
 
     def env_is_wrapped(self, wrapper_class: type[gymnasium.Wrapper], indices: VecEnvIndices = None) -> list[bool]:

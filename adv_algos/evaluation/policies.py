@@ -22,12 +22,13 @@ from adv_envs.errors import InputError
 from adv_envs.family import FamilyTask
 
 DEFAULT_ENV = "AdvWaymo-v0"
-BUILT_IN_POLICIES = {
-    "replay": "follows the log exactly",
+BUILT_IN_POLICIES = {  # One that fits a single environment starts with its id.
+    "replay": "follows the log",
     "idm": "the intelligent driver model, along the route or behind the lead",
     "random": "uniform random actions",
     **{name: f"ACCFollower-v0: {words}" for name, words in FOLLOWERS.items() if name != "idm"},
     **{name: f"AdvACC-v0: {words}" for name, words in LEADS.items()},
+    "cruise": "SafeIntersim-v0: the allowed option nearest 6 m/s",
 }
 Predict = Callable[[Observations, Any, BoolArray], tuple[Any, Any]]
 
@@ -97,7 +98,8 @@ def _built_in(name: str, rng: np.random.Generator) -> Policy:
     def predict(observations: Observations, *_: Any) -> tuple[Any, Any]:
         return rng.uniform(-1, 1, (len(observations), 2)) * (name == "random"), None
 
-    env_id = "AdvACC-v0" if name in LEADS else "ACCFollower-v0" if name in FOLLOWERS and name != "idm" else None
+    prefix = BUILT_IN_POLICIES[name].partition(":")[0]
+    env_id = prefix if prefix in ENVIRONMENTS else None
     return Policy(name, predict, {} if name == "random" else {"autopilot": name}, env_id, adapt)
 
 

@@ -2,14 +2,18 @@
 
 from adv_envs.shields.disturbance import ConstantDisturbance, Disturbance
 from adv_envs.shields.filter import Filtered, SafetyFilter, SafetyLog, SafetyWarning
+from adv_envs.shields.options import CollisionPredictor, Forecast, GeometricPredictor
 from adv_envs.shields.system import ControlAffineSystem
 from adv_envs.shields.wrappers import SafetyWrapper, VectorSafetyWrapper
 
 __all__ = [
+    "CollisionPredictor",
     "ConstantDisturbance",
     "ControlAffineSystem",
     "Disturbance",
     "Filtered",
+    "Forecast",
+    "GeometricPredictor",
     "SafetyFilter",
     "SafetyLog",
     "SafetyWarning",

@@ -1,18 +1,21 @@
-"""Synthetic scenes that set the stage for one manoeuvre. Nobody performs it: the log is ordinary driving."""
+"""Synthetic scenes that set the stage for one kind of task. Nobody performs it: the log is ordinary driving."""
 
 import functools
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from numpy.random import Generator
 
 from adv_envs.scenes.polylines import resample
-from adv_envs.scenes.procedural.layouts import empty_roads, winding_line
+from adv_envs.scenes.procedural.layouts import empty_roads, roundabout, winding_line
 from adv_envs.scenes.procedural.roads import Roads, shifted
-from adv_envs.scenes.procedural.traffic import Traffic, speed_limits
+from adv_envs.scenes.procedural.traffic import Traffic, choose_path, speed_limits
 
 Situation = tuple[Roads, dict[str, Any] | None]  # The tracks are None if the vehicles did not fit in.
 _EGO_START = 110  # m along the road
+_ARRIVALS, _RECORDING_STEPS, _STEPS_AFTER = 24, 500, 100
+_FILMED_RADIUS = 50.0  # m
 
 
 def on_carriageway(rng: Generator, beside: bool = False, blocked: bool = False) -> Situation:
@@ -40,9 +43,31 @@ def on_carriageway(rng: Generator, beside: bool = False, blocked: bool = False) 
     return roads, {"ego": ego, "objects_of_interest": (ego, ego - 1), **traffic.scene_fields(rng)}
 
 
+def busy_roundabout(rng: Generator) -> Situation:
+    """Slow traffic that comes and goes, as a drone would see it. The scene starts when the ego appears."""
+    roads = roundabout(rng)
+    roads.speed_limit = rng.uniform(6.0, 9.0)
+    traffic = Traffic(_ARRIVALS, _RECORDING_STEPS)
+    for step in rng.integers(_RECORDING_STEPS - 50, size=_ARRIVALS).tolist():
+        path = choose_path(roads, rng)
+        path = path[np.hypot(*path.T) < _FILMED_RADIUS]
+        speeds = speed_limits(path, roads.speed_limit * rng.uniform(0.75, 1.05))
+        traffic.add(path, speeds, 0, speeds[0] * rng.uniform(0.6, 1.0), rng.uniform(4.2, 5.2), step)
+    valid = traffic.valid
+    suitable = np.flatnonzero(~valid[:, :60].any(axis=1) & ~valid[:, -_STEPS_AFTER:].any(axis=1))
+    if not len(suitable):
+        return roads, None
+    ego = int(rng.choice(suitable))
+    first, last = np.flatnonzero(valid[ego])[[0, -1]]
+    fields = traffic.scene_fields(rng)
+    cut = {name: values[:, first : last + 1 + _STEPS_AFTER] for name, values in fields.items() if name != "sizes"}
+    return roads, fields | cut | {"ego": ego}
+
+
 # New kinds go last: a kind's place seeds its scenes.
 SITUATIONS: dict[str, Callable[[Generator], Situation]] = {
     "deceleration": on_carriageway,
     "cut_in": functools.partial(on_carriageway, beside=True),
     "cut_out": functools.partial(on_carriageway, blocked=True),
+    "roundabout": busy_roundabout,
 }

@@ -1,0 +1,47 @@
+"""What the recorded drivers observed and did."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from adv_envs.arrays import FloatArray, IntArray
+from adv_envs.batch import Columns
+from adv_envs.intersim.config import IntersimConfig
+from adv_envs.intersim.task import IntersimTask
+from adv_envs.scenes import Data
+
+_WORLDS = 256
+
+
+class Demonstrations(NamedTuple):
+    """Steps of `Intersim-v0`, scene by scene.
+
+    Attributes:
+        observations: Shape (n, 36).
+        actions: Shape (n, 1).
+        scenes: The index of each step's scene in the split, shape (n,).
+        endings: The last info of each scene's episode. `worst_error` is how far it strayed from the recording [m].
+    """
+
+    observations: FloatArray
+    actions: FloatArray
+    scenes: IntArray
+    endings: Columns
+
+
+def extract_demonstrations(data: Data = None, split: str = "all", skip_bad: bool = False) -> Demonstrations:
+    """Drive each scene's ego after its recording, and keep the steps. Egos that never move are left out."""
+    task = IntersimTask(_WORLDS, IntersimConfig(data=data, split=split, skip_bad=skip_bad, autopilot="replay"))
+    playable, steps, endings = task.playable(), [], []
+    for start in range(0, len(playable), _WORLDS):
+        scenes = playable[start : start + _WORLDS]
+        worlds = task.all_worlds[: len(scenes)]
+        seen = task.reset(worlds, [{"scene": scene} for scene in scenes.tolist()])
+        while len(running := task.running()):
+            before, (seen, *_, info) = seen[running], task.step(np.zeros((_WORLDS, 1)))
+            steps.append((before, info["action"][running, None].astype(np.float32), scenes[running]))
+        endings.append(task.end_info(worlds))
+    observations, actions, indices = (np.concatenate(parts) for parts in zip(*steps, strict=True))
+    order = np.argsort(indices, kind="stable")
+    ending = {key: np.concatenate([part[key] for part in endings]) for key in endings[0]}
+    return Demonstrations(observations[order], actions[order], indices[order], ending)

@@ -1,0 +1,48 @@
+"""The Gymnasium entry points of `Intersim-v0` and `SafeIntersim-v0`."""
+
+from adv_envs.arrays import BoolArray
+from adv_envs.family import FamilyEnv, FamilyVectorEnv
+from adv_envs.intersim.options import SafeIntersimTask
+from adv_envs.intersim.task import IntersimTask
+
+
+class IntersimEnv(FamilyEnv):
+    """Drive a recorded vehicle along its own path, while the others replay or react.
+
+    The action in [-1, 1] is a tenth of the acceleration. The observation is six rows of six values in [0, 1]: the ego,
+    and the nearest road user in each of five sectors. The reward is a hundredth of the speed; imitation ignores it. A
+    crash or the path's end ends the episode, and it is truncated at 100 s or the scene's end.
+    """
+
+    task_class = IntersimTask
+
+
+class IntersimVectorEnv(FamilyVectorEnv):
+    """`num_envs` worlds of `IntersimEnv` that step in one call."""
+
+    task_class = IntersimTask
+
+
+class SafeIntersimEnv(FamilyEnv):
+    """`IntersimEnv`, by options: reach one of seven target speeds in half a second.
+
+    Options that would lead to contact are masked, and one that turns unsafe is cut short. The mask follows the 36
+    values of the observation. A step's info has the option's real length `tau`, and its `low_observations` and
+    `low_actions`, padded with zeros. `SafeIntersimConfig` lists the arguments.
+    """
+
+    task_class = SafeIntersimTask
+
+    def action_masks(self) -> BoolArray:
+        """Return which options are allowed now."""
+        return self.task.action_masks()[0]
+
+
+class SafeIntersimVectorEnv(FamilyVectorEnv):
+    """`num_envs` worlds of `SafeIntersimEnv` that step in one call."""
+
+    task_class = SafeIntersimTask
+
+    def action_masks(self) -> BoolArray:
+        """Return which options each world may take now, shape (num_envs, n_options)."""
+        return self.task.action_masks()

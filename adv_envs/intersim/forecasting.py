@@ -1,0 +1,62 @@
+"""The forecast that safe options rest on: everybody keeps to their path, and the others to their present speed."""
+
+from adv_envs.arrays import FloatArray, IntArray, Record, Records
+from adv_envs.intersim.paths import Paths, find, path_of, place
+from adv_envs.intersim.traffic import roll
+from adv_envs.jit import kernel
+from adv_envs.shields.options import Forecast
+from adv_envs.sim.geometry import norm, on_same_level
+from adv_envs.sim.state import DT
+
+
+@kernel
+def forecast_worlds(
+    begin: int,
+    end: int,
+    paths: Paths,
+    episodes: Records,
+    all_cars: Records,
+    chosen: IntArray,
+    accelerations: FloatArray,
+    durations: IntArray,
+    reach: float,
+    out: Forecast,
+) -> None:
+    """Fill a row of `out` for each chosen world. Its `horizons` are set; a plan accelerates for its duration."""
+    for i in range(begin, end):
+        scene = paths.scenes[episodes[chosen[i]].scene]
+        cars = all_cars[chosen[i], : scene.n_tracks]
+        ego, farthest, horizon = cars[scene.ego], 0.0, 0
+        for number in range(out.plans.shape[1]):
+            plan = out.plans[i, number, : out.horizons[i, number] + 1]
+            travel = _roll_out(
+                path_of(paths, scene, scene.ego), ego, accelerations[i, number], durations[i, number], plan
+            )
+            farthest, horizon = max(farthest, travel), max(horizon, out.horizons[i, number])
+        count = 0
+        for index in range(len(cars)):
+            other = cars[index]
+            if index == scene.ego or not other.valid:
+                continue
+            distance = norm(other.x - ego.x, other.y - ego.y)
+            sizes = ego.half_length + ego.half_width + other.half_length + other.half_width
+            near = distance <= farthest + other.speed * DT * horizon + sizes + reach
+            if near and on_same_level(other.z - ego.z, distance * distance):
+                _roll_out(path_of(paths, scene, index), other, 0.0, 0, out.others[i, count, : horizon + 1])
+                count += 1
+        out.counts[i] = count
+
+
+@kernel
+def _roll_out(path: Records, car: Record, acceleration: float, duration: int, out: Records) -> float:
+    """Write a car's BOXes from now on, and return how far it goes [m]. Past its path's end it has vanished."""
+    speed, along, cursor = car.speed, car.along, car.cursor
+    for step in range(len(out)):
+        box = out[step]
+        cursor, after, share = find(path, cursor, along)
+        place(path[cursor], path[after], share, box)
+        box.half_length, box.half_width, box.speed = car.half_length, car.half_width, speed
+        # The step that passes the end still counts: an ego can crash as it arrives.
+        box.valid = step == 0 or along - DT * speed <= path[-1].along
+        speed, along = roll(speed, along, acceleration if step < duration else 0.0)
+    return along - car.along

@@ -1,0 +1,138 @@
+"""`SafeIntersimTask`: the same car, choosing among masked options."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from numpy.typing import ArrayLike, NDArray
+
+from adv_envs.arrays import BoolArray, FloatArray, IntArray
+from adv_envs.batch import Columns
+from adv_envs.errors import InputError
+from adv_envs.intersim.config import SafeIntersimConfig
+from adv_envs.intersim.forecasting import forecast_worlds
+from adv_envs.intersim.paths import MAX_ACCELERATION
+from adv_envs.intersim.sensors import OBSERVATION_SIZE
+from adv_envs.intersim.task import IntersimTask
+from adv_envs.shields.options import BOX, CollisionPredictor, Forecast
+from adv_envs.sim.state import DT
+
+CRUISE_SPEED = 6.0  # m/s
+
+
+class SafeIntersimTask(IntersimTask):
+    """A step runs one option: a steady acceleration toward a target speed, for a number of low-level steps.
+
+    Attributes:
+        speeds: Of each option.
+        durations: Of each option.
+    """
+
+    config_class = SafeIntersimConfig
+    inherited_arguments = ("speeds", "durations", "predictor", "masks", "interrupt")
+    render_fps = 4
+
+    def __init__(self, n_worlds: int, config: SafeIntersimConfig) -> None:
+        super().__init__(n_worlds, config)
+        speeds, durations = zip(*config.options(), strict=True)
+        self.speeds, self.durations = np.array(speeds, float), np.array(durations)
+        self.predictor: CollisionPredictor = config.predictor
+        self.observation_space = spaces.Box(0.0, 1.0, (OBSERVATION_SIZE + len(speeds),), np.float32)
+        self.action_space = spaces.Discrete(len(speeds))
+        self._masks = np.ones((n_worlds, len(speeds)), bool)
+
+    def action_masks(self) -> BoolArray:
+        """Return which options each world may take now, shape (n_worlds, n_options). No row is empty."""
+        return self._masks.copy()
+
+    def random_actions(self, rng: np.random.Generator, count: int) -> IntArray:
+        """Return an allowed option for each of the first `count` worlds."""
+        return np.where(self._masks[:count], rng.random(self._masks[:count].shape), -1).argmax(axis=1)
+
+    def step(self, actions: ArrayLike) -> tuple[FloatArray, FloatArray, BoolArray, BoolArray, Columns]:
+        """Run an option in each world. A masked one gives way to the allowed one nearest in speed."""
+        worlds, asked = self.running(), self._checked_options(actions)
+        if self.config.autopilot:
+            options = self._nearest_allowed(np.full(self.n_worlds, CRUISE_SPEED + 1e-6), self.durations[0])
+        else:
+            options = self._nearest_allowed(self.speeds[asked], self.durations[asked])
+        replaced, durations = (options != asked) & (not self.config.autopilot), self.durations[options]
+        accelerations = _steady_acceleration(self.episodes["speed"], self.speeds[options], durations)
+        low_actions = accelerations / MAX_ACCELERATION
+
+        seen, scores = self._idle_observations(), np.zeros((2, self.n_worlds))
+        seen[worlds] = super()._observe(worlds)
+        history = np.zeros((self.n_worlds, self.durations.max(), OBSERVATION_SIZE), np.float32)
+        lengths, interrupted, going = np.zeros(self.n_worlds, int), np.zeros(self.n_worlds, bool), worlds
+        for tick in range(history.shape[1]):
+            history[going, tick], lengths[going] = seen[going], tick + 1
+            self._tick(going, low_actions, 0, scores, seen)
+            ended = self.episodes["terminated"][going] | self.episodes["truncated"][going]
+            going = going[~ended & (durations[going] > tick + 1)]
+            if not len(going):
+                break
+            if self.config.interrupt:
+                rest = self.forecast(going, accelerations[going, None], durations[going, None] - tick - 1)
+                interrupted[going] = self.predictor.checked_contacts(rest)[:, 0] > 0
+                going = going[~interrupted[going]]
+        self._update_masks(worlds)
+        info = {"cost": scores[1], "option": options, "replaced": replaced, "interrupted": interrupted, "tau": lengths}
+        info["low_observations"] = history
+        info["low_actions"] = (low_actions[:, None] * (np.arange(history.shape[1]) < lengths[:, None])).astype(
+            np.float32
+        )
+        return np.hstack([seen, self._masks]), scores[0], *self._count_step(worlds), info
+
+    def forecast(self, worlds: IntArray, accelerations: FloatArray, durations: IntArray) -> Forecast:
+        """Return the forecast for plans of a steady acceleration and a duration, each of shape (len(worlds), n)."""
+        horizons = durations + self.predictor.extra_steps
+        steps = horizons.max(initial=0) + 1
+        out = Forecast(
+            np.empty((*horizons.shape, steps), BOX),
+            horizons,
+            np.empty((len(worlds), self.cars["valid"][worlds].sum(axis=1).max(initial=0), steps), BOX),
+            np.empty(len(worlds), int),
+        )
+        self._run(forecast_worlds, worlds, accelerations, durations, float(self.predictor.reach), out)
+        return out
+
+    def _update_masks(self, worlds: IntArray) -> None:
+        if self.config.masks and len(worlds):
+            accelerations = _steady_acceleration(self.episodes["speed"][worlds, None], self.speeds, self.durations)
+            forecast = self.forecast(worlds, accelerations, np.tile(self.durations, (len(worlds), 1)))
+            self._masks[worlds] = self.predictor.allowed(forecast, self.speeds)
+
+    def _checked_options(self, actions: ArrayLike) -> IntArray:
+        values = self.checked_actions(actions)
+        options = values.clip(0, len(self.speeds) - 1).astype(int)
+        if (options != values).any():
+            raise InputError(
+                f"The action {values[options != values][0]:g} is no option. Give 0 to {len(self.speeds) - 1}."
+            )
+        return options
+
+    def _nearest_allowed(self, speeds: FloatArray, durations: Any) -> IntArray:
+        distances = abs(self.speeds - speeds[:, None]) + 1e-9 * abs(self.durations - np.reshape(durations, (-1, 1)))
+        return np.where(self._masks, distances, np.inf).argmin(axis=1)
+
+    def _start(self, worlds: IntArray, options: Sequence[dict[str, Any]] | None) -> None:
+        super()._start(worlds, options)
+        self._update_masks(worlds)
+
+    def _observe(self, worlds: IntArray) -> FloatArray:
+        return np.hstack([super()._observe(worlds), self._masks[worlds]])
+
+    def _draw(self, world: int, notes: Sequence[str] = ()) -> NDArray[np.uint8]:
+        allowed = " ".join(f"{speed:g}" for speed in np.unique(self.speeds[self._masks[world]]))
+        return super()._draw(world, [f"allowed m/s: {allowed}"])
+
+    def _world_arrays(self) -> list[NDArray[Any]]:
+        return [*super()._world_arrays(), self._masks]
+
+    def _snapshot_key(self) -> Any:
+        return super()._snapshot_key(), self.config.options(), self.config.masks
+
+
+def _steady_acceleration(speed: FloatArray, target: FloatArray, duration: IntArray) -> FloatArray:
+    return np.clip((target - speed) / (duration * DT), -MAX_ACCELERATION, MAX_ACCELERATION)

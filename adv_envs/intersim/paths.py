@@ -1,0 +1,154 @@
+"""Each road user's recorded path by arc length. Unlike the engine's routes, it keeps every state and its heading."""
+
+import threading
+import weakref
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from adv_envs.arrays import IntArray, Record, Records
+from adv_envs.jit import kernel, view_kernel
+from adv_envs.scenes import Scene, SceneSet, TrackKind
+from adv_envs.sim.geometry import clip, norm
+from adv_envs.sim.state import DT
+from adv_envs.sim.store import SceneStore
+
+# A track has a POINT for each step from its first to its last. One in a gap is interpolated, and is not `seen`.
+POINT = np.dtype(
+    [*((name, "f4") for name in ("along", "x", "y", "z", "cos", "sin", "speed", "curvature")), ("seen", "?")],
+    align=True,
+)
+TRACK = np.dtype(
+    [
+        *((name, "i4") for name in ("points", "first", "count")),
+        ("half_length", "f4"),
+        ("half_width", "f4"),
+        ("is_vehicle", "?"),
+    ],
+    align=True,
+)
+MAX_ACCELERATION = 10.0  # m/s^2 at an action of 1
+N_BINS = 80  # of accelerations, on +-MAX_ACCELERATION
+_LEAST_SIZE = 0.5  # m; a pedestrian may have none
+
+_shared: "weakref.WeakValueDictionary[str, PathBank]" = weakref.WeakValueDictionary()
+
+
+class Paths(NamedTuple):
+    """All loaded scenes; see `SceneStore`."""
+
+    scenes: Records
+    tracks: Records
+    points: Records
+
+
+class PathBank:
+    """The paths of a scene set, each packed when it is first needed."""
+
+    def __init__(self, scenes: SceneSet) -> None:
+        fields: Any = [
+            ("ego", "i4"),
+            ("n_steps", "i4"),
+            ("length", "f4"),
+            ("mean_speed", "f4"),
+            ("histogram", "i4", N_BINS),
+        ]
+        self.scenes, self.store = scenes, SceneStore(len(scenes), {"tracks": TRACK, "points": POINT}, fields)
+        self.paths, self.max_tracks = Paths(self.store.index, **self.store.tables), 1
+        self._lock = threading.Lock()
+
+    @classmethod
+    def of(cls, scenes: SceneSet, loaded: IntArray | None = None) -> "PathBank":
+        """Return the one bank that all environments of this process use for these scenes."""
+        bank = _shared.get(scenes.key) or _shared.setdefault(scenes.key, cls(scenes))
+        if loaded is not None:
+            bank.load(loaded)
+        return bank
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return PathBank.of, (self.scenes, np.flatnonzero(self.store.index["loaded"]))
+
+    def load(self, scenes: IntArray) -> None:
+        """Pack those of the scenes, given by index, that are not packed yet."""
+        with self._lock:
+            for index in self.store.missing(scenes):
+                scene = self.scenes[index]
+                self.store.add(index, **_pack(scene))
+                self.paths = Paths(self.store.index, **self.store.tables)
+                self.max_tracks = max(self.max_tracks, scene.n_tracks)
+
+
+def _pack(scene: Scene) -> dict[str, Any]:
+    paths = [_path(scene, track) for track in range(scene.n_tracks)]
+    tracks, own = np.zeros(scene.n_tracks, TRACK), paths[scene.ego]
+    tracks["count"], tracks["first"] = [len(path) for path in paths], scene.valid.argmax(axis=1)
+    tracks["points"], tracks["is_vehicle"] = (
+        tracks["count"].cumsum() - tracks["count"],
+        scene.kinds == TrackKind.VEHICLE,
+    )
+    tracks["half_length"], tracks["half_width"] = np.where(scene.sizes > 0, scene.sizes, _LEAST_SIZE)[:, :2].T / 2
+    bins = [acceleration_bin(change / DT) for change in np.diff(own["speed"]).tolist()]
+    return {
+        "tracks": tracks,
+        "points": np.concatenate(paths, dtype=POINT),
+        "ego": scene.ego,
+        "n_steps": scene.n_steps,
+        "length": own["along"][-1],
+        "mean_speed": own["speed"].mean(),
+        "histogram": np.bincount(np.array(bins, int), minlength=N_BINS),
+    }
+
+
+def _path(scene: Scene, track: int) -> Records:
+    seen = np.flatnonzero(scene.valid[track])
+    if not len(seen):
+        return np.zeros(0, POINT)
+    steps = np.arange(seen[0], seen[-1] + 1)
+    logged = (*(scene.positions[track, seen] - scene.origin).T, scene.elevations[track, seen])
+    logged += (np.unwrap(scene.headings[track, seen]), np.hypot(*scene.velocities[track, seen].T))
+    x, y, z, headings, speeds = (np.interp(steps, seen, values) for values in logged)
+    along = np.append(0, np.hypot(np.diff(x), np.diff(y)).cumsum())
+    behind, ahead = ((along + shift).clip(0, along[-1]) for shift in (-1.0, 1.0))
+    curvatures = (np.interp(ahead, along, headings) - np.interp(behind, along, headings)) / np.maximum(
+        ahead - behind, 1.0
+    )
+    points = np.zeros(len(steps), POINT)
+    columns = (along, x, y, z, np.cos(headings), np.sin(headings), speeds, curvatures, scene.valid[track, steps])
+    for name, column in zip(POINT.names or (), columns, strict=True):
+        points[name] = column
+    return points
+
+
+@kernel
+def acceleration_bin(acceleration: float) -> int:
+    """Return an acceleration's bin. The nudge keeps a value on an edge, above all 0, out of the reach of rounding."""
+    return int(clip((acceleration + MAX_ACCELERATION + 1e-3) * N_BINS / (2 * MAX_ACCELERATION), 0, N_BINS - 1))
+
+
+@view_kernel
+def path_of(paths: Paths, scene: Record, track: int) -> Records:
+    """Return the POINTs of one of a scene's tracks."""
+    own = paths.tracks[scene.tracks + track]
+    return paths.points[scene.points + own.points : scene.points + own.points + own.count]
+
+
+@kernel
+def find(path: Records, cursor: int, along: float) -> tuple[int, int, float]:
+    """Return the two points around an arc length, searching on from `cursor`, and the share of the way between."""
+    while cursor + 2 < len(path) and path[cursor + 1].along <= along:
+        cursor += 1
+    after = min(cursor + 1, len(path) - 1)
+    return (
+        cursor,
+        after,
+        clip((along - path[cursor].along) / max(path[after].along - path[cursor].along, 1e-9), 0.0, 1.0),
+    )
+
+
+@kernel
+def place(a: Record, b: Record, share: float, out: Record) -> None:
+    """Write the x, y, cos and sin between two POINTs."""
+    out.x, out.y = a.x + share * (b.x - a.x), a.y + share * (b.y - a.y)
+    cos, sin = a.cos + share * (b.cos - a.cos), a.sin + share * (b.sin - a.sin)
+    length = norm(cos, sin)
+    out.cos, out.sin = (cos / length, sin / length) if length > 1e-6 else (float(a.cos), float(a.sin))
