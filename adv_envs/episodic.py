@@ -147,7 +147,7 @@ class EpisodicTask(FamilyTask):
             raise InputError(f"A snapshot of {len(snapshot.worlds)} worlds cannot fill {len(targets)}. Give as many.")
         self._before_restore(snapshot.arrays)
         for array, saved in zip(self._world_arrays(), snapshot.arrays, strict=True):
-            common = [slice(min(pair)) for pair in zip(array.shape[1:], saved.shape[1:], strict=True)]
+            common: Any = [slice(min(pair)) for pair in zip(array.shape[1:], saved.shape[1:], strict=True)]
             array[(targets, *common)] = saved[(slice(None), *common)]  # Either may have spare columns.
         self._any_started = True
 

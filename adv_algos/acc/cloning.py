@@ -49,7 +49,8 @@ def _demonstrations(teacher: Any, episodes: int, seed: int) -> tuple[np.ndarray,
     """Return observations, and the teacher's undisturbed pedal for each."""
     task: Any = make_task("AdvACC-v0", episodes, follower=teacher, autopilot="naturalistic")
     task.seed([seed * 2**32 + world for world in range(episodes)])
-    seen, rng, observations, pedals = task.reset(task.all_worlds), np.random.default_rng(seed), [], []
+    pedals: list[np.ndarray] = []
+    seen, rng, observations = task.reset(task.all_worlds), np.random.default_rng(seed), []
     while len(running := task.running()):
         if len(pedals) % _NOISE_STEPS == 0:
             task.episodes["pedal_noise"] = rng.normal(0, _NOISE, episodes)

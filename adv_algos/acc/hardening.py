@@ -16,7 +16,7 @@ from adv_envs.acc.task import ACCTask, resolve
 from adv_envs.arguments import check_number
 from adv_envs.errors import InputError
 
-_ADVERSARY = {"n_steps": 32, "batch_size": 512, "n_epochs": 4, "learning_rate": 1e-3, "ent_coef": 0.01}
+_ADVERSARY: dict[str, Any] = {"n_steps": 32, "batch_size": 512, "n_epochs": 4, "learning_rate": 1e-3, "ent_coef": 0.01}
 _ADVERSARY_WORLDS = 128
 
 

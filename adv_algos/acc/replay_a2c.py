@@ -11,6 +11,7 @@ from stable_baselines3.common.utils import safe_mean, update_learning_rate
 
 from adv_algos.acc.replay_policy import ReplayA2CPolicy
 from adv_algos.common.ring import Ring
+from adv_algos.common.vec_env import final_observations
 from adv_envs.arguments import check_number
 
 # Observations (n, steps + 1, size), samples, rewards, which steps are real, whether each ends in a crash, and the
@@ -124,9 +125,7 @@ class ReplayA2C(BaseAlgorithm):
             if not callback.on_step():
                 break
             self._update_info_buffer(infos, dones)
-            seen = np.array(
-                [info.get("terminal_observation", own) for info, own in zip(infos, self._last_obs, strict=True)]
-            )  # type: ignore[arg-type]
+            seen = final_observations(np.asarray(self._last_obs), infos)
             crashed = dones & ~np.array([info.get("TimeLimit.truncated", False) for info in infos])
             segments = recent.add(observations, samples, rewards, state, seen, dones, crashed)
             state = after * ~dones[:, None, None]
@@ -167,7 +166,9 @@ class ReplayA2C(BaseAlgorithm):
         policy = self.policy
         observations, samples, _, real, _, state = (torch.as_tensor(part, device=self.device) for part in segments)
         values = policy.values(observations)
-        returns = discounted_returns(*segments[2:5], values[:, -1].detach().cpu().numpy(), self.gamma)
+        returns = discounted_returns(
+            segments[2], segments[3], segments[4], values[:, -1].detach().cpu().numpy(), self.gamma
+        )
         advantages = (torch.as_tensor(returns, device=self.device) - values[:, :-1])[real]
         gaussian = policy(observations[:, :-1], state)[0]
         gains = (

@@ -61,7 +61,7 @@ class ReplayA2CPolicy(BasePolicy):
             if isinstance(layer, nn.Linear):
                 nn.init.normal_(layer.weight, 0, weight_std)
                 nn.init.zeros_(layer.bias)
-        settings = {"alpha": 0.9, "eps": 1e-10} | (optimizer_kwargs or {})
+        settings: dict[str, Any] = {"alpha": 0.9, "eps": 1e-10} | (optimizer_kwargs or {})
         actor = nn.ModuleList([self.dense, self.lstm, self.head])
         self.optimizer, self.critic_optimizer = (
             torch.optim.RMSprop(part.parameters(), lr_schedule(1), **settings) for part in (actor, self.critic)

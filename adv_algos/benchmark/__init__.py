@@ -1,1 +1,1 @@
-"""`adv bench`: the engine timed beside MetaDrive."""
+"""`adv bench`: the engine and each method, timed beside what they replace."""

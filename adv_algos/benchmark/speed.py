@@ -1,18 +1,17 @@
 """Steps per second beside MetaDrive, memory, and the time to the first step."""
 
 import contextlib
-import os
 import pickle
 import platform
 import subprocess
 import sys
 import tracemalloc
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from tqdm import tqdm
 
+from adv_algos.benchmark.cores import on_cores
 from adv_algos.benchmark.runners import ENV_ID, BatchedRunner, MetaDriveRunner, Runner, SingleRunner
 from adv_envs.arguments import check_number
 from adv_envs.processes import available_cores
@@ -76,7 +75,7 @@ def measure(
                 runners["metadrive"] = stack.enter_context(contextlib.closing(MetaDriveRunner(sample, _TURNS)))
         for _ in tqdm(range(_TURNS), desc="Timing", unit="turn", leave=False, disable=None):
             for runner in runners.values():
-                with _on_cores(runner.n_threads):
+                with on_cores(runner.n_threads):
                     runner.run(seconds / _TURNS)
 
     rates = {name: runner.steps / runner.seconds for name, runner in runners.items()}
@@ -96,20 +95,6 @@ def measure(
         "startup_seconds": _startup({"data": data, "split": split, "skip_bad": skip_bad}),
         "note": note,
     }
-
-
-@contextlib.contextmanager
-def _on_cores(count: int) -> Iterator[None]:
-    """Keep this thread on one and the same core for every single-threaded runner, where the system allows it."""
-    if count > 1 or not hasattr(os, "sched_setaffinity"):
-        yield
-        return
-    allowed = os.sched_getaffinity(0)
-    os.sched_setaffinity(0, {max(allowed)})
-    try:
-        yield
-    finally:
-        os.sched_setaffinity(0, allowed)
 
 
 def _memory_of_worlds(scenes: SceneSet) -> int:

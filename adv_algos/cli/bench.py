@@ -5,6 +5,7 @@ from typing import Any
 
 from adv_algos.cli import options
 
+_PARTS = ("engine", "goose", "rcbf", "acc", "intersim")
 _ROWS = {
     "metadrive": "MetaDrive 0.4.3, without its resets",
     "single": "one env",
@@ -18,7 +19,7 @@ _ROWS = {
 
 def register(commands: Any) -> None:
     """Add the command."""
-    parser = commands.add_parser("bench", help="time the engine, beside MetaDrive if it is installed")
+    parser = commands.add_parser("bench", help="time the engine and each method, beside what they replace")
     options.add_data(parser)
     parser.add_argument("--worlds", type=int, default=16384, metavar="N", help="in a batch (default: %(default)s)")
     parser.add_argument("--seconds", type=float, default=6.0, help="spent on each row (default: %(default)s)")
@@ -29,23 +30,39 @@ def register(commands: Any) -> None:
         metavar="N",
         help="how many scenes MetaDrive plays (default: %(default)s)",
     )
+    parser.add_argument("--parts", nargs="+", choices=_PARTS, default=_PARTS, help="what to time (default: all)")
     options.add_json(parser)
     parser.set_defaults(run=run)
 
 
 def run(arguments: argparse.Namespace) -> None:
     """Print the figures."""
+    from adv_algos.benchmark.methods import measure_method
     from adv_algos.benchmark.speed import measure
+    from adv_algos.evaluation.tables import format_figure
+    from adv_envs.arguments import check_number
+    from adv_envs.scenes.loading import drivable_split
 
-    kwargs = options.env_kwargs(arguments)
+    kwargs, seconds = options.env_kwargs(arguments), arguments.seconds
+    check_number("seconds", seconds, 0.01)
+    drivable_split(kwargs.get("data"), kwargs.get("split", "all"), kwargs.get("skip_bad", False))
     options.announce_synthetic(kwargs)
+    sizes = {"n_worlds": arguments.worlds, "metadrive_scenes": arguments.metadrive_scenes}
     with options.stdout_reserved():
-        result = measure(
-            **kwargs, n_worlds=arguments.worlds, seconds=arguments.seconds, metadrive_scenes=arguments.metadrive_scenes
-        )
+        engine = measure(**kwargs, **sizes, seconds=seconds) if "engine" in arguments.parts else {}
+        methods = {name: measure_method(name, seconds, kwargs) for name in _PARTS[1:] if name in arguments.parts}
     if arguments.json:
-        options.print_json(result)
+        options.print_json(engine | methods)
         return
+    if engine:
+        _print_engine(engine)
+    for name, figures in methods.items():
+        print(f"{name}, on one core")
+        for key, value in figures.items():
+            print(f"  {value}" if key == "note" else f"  {key.replace('_', ' '):<46}{format_figure(key, value):>10}")
+
+
+def _print_engine(result: dict[str, Any]) -> None:
     kind = " and ".join(result["datasets"])
     print(f"{result['scenes']} {kind} scenes, {result['worlds']} worlds a batch; {result['machine']}")
     rates, ratios = result["steps_per_second"], result["times_metadrive"]

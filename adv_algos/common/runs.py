@@ -100,7 +100,7 @@ class SavedModel:
         if algo not in algorithm_names():
             raise InputError(f"{self.path}: its algorithm is unknown. Load it yourself and pass the model in Python.")
         # Predicting needs no replay buffer. An empty one would take a gigabyte, and a hindsight one needs the env.
-        no_buffer = {"buffer_size": 1, "replay_buffer_class": None, "replay_buffer_kwargs": {}}
+        no_buffer: dict[str, Any] = {"buffer_size": 1, "replay_buffer_class": None, "replay_buffer_kwargs": {}}
         return algorithm_class(algo).load(self.path, device=device, custom_objects=no_buffer)
 
     def predictor(self, deterministic: bool = True, device: str = "cpu") -> ModelPredictor:

@@ -20,7 +20,7 @@ class TaskVecEnv(VecEnv):
         self.task, self.render_mode = task, checked_render_mode(render_mode)
         self._window = Window(task.render_fps)
         super().__init__(task.n_worlds, task.observation_space, task.action_space)
-        self.metadata = {**TaskEnv.metadata, "render_fps": task.render_fps}
+        self.metadata: dict[str, Any] = {**TaskEnv.metadata, "render_fps": task.render_fps}
 
     def reset(self) -> VecEnvObs:
         """Start all worlds, with the seeds and options set since the last reset."""
@@ -94,6 +94,11 @@ class TaskVecEnv(VecEnv):
         """Close the window and the task."""
         self._window.close()
         self.task.close()
+
+
+def final_observations(observations: np.ndarray, infos: Sequence[dict[str, Any]]) -> np.ndarray:
+    """Return what each world saw after a step, before any reset."""
+    return np.array([info.get("terminal_observation", own) for info, own in zip(infos, observations, strict=True)])
 
 
 def make_vec_env(

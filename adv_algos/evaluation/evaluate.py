@@ -72,7 +72,7 @@ class Evaluator:
             env_kwargs |= {"data": scenes, "split": "all", "skip_bad": False}
             max_worlds = min(len(scenes), max_worlds)
         self.task: Any = make_task(env_id, max_worlds, **env_kwargs)
-        self.scenes = self.task.scenes
+        self.scenes: Any = self.task.scenes
 
     def run(self, policy: Policy, episodes: int | None = None, seed: int = 0, progress: bool = False) -> Evaluation:
         """Play `episodes` episodes, going through the scenes in order. By default one a scene, or else 100."""

@@ -71,7 +71,9 @@ class _Plans:
 
     def __init__(self, bank: SceneBank, settings: tuple[Designer, int, int, float]) -> None:
         self.settings = settings
-        config = GooseConfig(**settings[0].env_kwargs | {"motion": "tracked", "ego": "replay", "n_threads": 1})
+        config = GooseConfig.from_keywords(
+            settings[0].env_kwargs | {"motion": "tracked", "ego": "replay", "n_threads": 1}
+        )
         self.studio = Studio(bank, _WORLDS, config)
         self.store = SceneStore(len(bank.scenes), {"digests": np.dtype(np.uint64), "scripts": POSE})
 

@@ -76,7 +76,7 @@ class DroQ(SoftUpdates):
     def __init__(self, policy: Any, env: Any, *args: Any, policy_delay: int = 2, **kwargs: Any) -> None:
         check_number("policy_delay", policy_delay, 1, integer=True)
         # As a class, because SB3 refuses the name "MlpPolicy" for Dict observations.
-        super().__init__(self.policy_aliases.get(policy, policy), env, *args, **kwargs)
+        super().__init__(DroQPolicy if policy in self.policy_aliases else policy, env, *args, **kwargs)
         self.policy_delay, self.algo_name = policy_delay, "droq"
 
     def _actor_value(self, values: torch.Tensor) -> torch.Tensor:

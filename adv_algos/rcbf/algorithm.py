@@ -12,6 +12,7 @@ from stable_baselines3.common.vec_env import VecEnv
 
 from adv_algos.common.ring import Ring
 from adv_algos.common.soft_updates import SoftUpdates
+from adv_algos.common.vec_env import final_observations
 from adv_algos.rcbf.policy import RCBFPolicy
 from adv_algos.rcbf.rollouts import ModelRollouts
 from adv_algos.rcbf.variants import CompensatorSettings, DisturbanceSettings, RolloutSettings
@@ -40,6 +41,7 @@ class SACRCBF(SoftUpdates):
             without the hazards, and carries over to others; see `use_system`.
         deterministic_policy: Use the actor's mean with clipped noise, and no entropy term.
         warmup_steps: Steps with uniform nominal actions. By default `learning_starts`.
+        reward_scale: On the rewards in the losses. Tiny ones drown in the jitter of the critics.
     """
 
     policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = {"MlpPolicy": RCBFPolicy}
@@ -64,6 +66,7 @@ class SACRCBF(SoftUpdates):
         modular: bool = False,
         deterministic_policy: bool = False,
         warmup_steps: int | None = None,
+        reward_scale: float = 1.0,
         _init_setup_model: bool = True,
         **kwargs: Any,
     ) -> None:
@@ -80,12 +83,13 @@ class SACRCBF(SoftUpdates):
         ):
             if all(flags[name] for name in pair.split()):
                 raise InputError(f"{' and '.join(pair.split())} exclude each other. Turn one off.")
-        super().__init__(
-            policy, env, _init_setup_model=False, **kwargs | ({"ent_coef": 0.0} if deterministic_policy else {})
-        )
+        if deterministic_policy:
+            kwargs["ent_coef"] = 0.0
+        super().__init__(policy, env, _init_setup_model=False, **kwargs)
         self.algo_name = "sac_rcbf"
         self.differentiable, self.model_based, self.modular = differentiable, model_based, modular
-        self.deterministic_policy = deterministic_policy
+        check_number("reward_scale", reward_scale, 1e-9)
+        self.deterministic_policy, self.reward_scale = deterministic_policy, reward_scale
         self.warmup_steps = self.learning_starts if warmup_steps is None else warmup_steps
         check_number("warmup_steps", self.warmup_steps, 0)
         self.disturbance_settings = DisturbanceSettings.of("disturbance_kwargs", disturbance_kwargs)
@@ -186,7 +190,7 @@ class SACRCBF(SoftUpdates):
         costs, times = (np.array([info.get(key, 0.0) for info in infos]) for key in ("cost", "time"))
         self.safety_log.add(*self._filtered[1:], costs)
         if self.num_timesteps // self.n_envs % settings.stride == 0 and self._episode_num < settings.max_episodes:
-            after = np.array([info.get("terminal_observation", own) for info, own in zip(infos, new_obs, strict=True)])
+            after = final_observations(new_obs, infos)
             states, inputs = safety.states(observations), self._filtered.actions * safety.input_limits
             labels = safety.system.disturbance_between(states, inputs, safety.states(after), times)
             self.samples.add(safety.system.disturbance_inputs(states), labels)
@@ -223,7 +227,8 @@ class SACRCBF(SoftUpdates):
         assert self.replay_buffer is not None
         n_real = self._rollouts.count_real(batch_size, self.replay_buffer.size() * self.n_envs)
         real = super()._sample_batch(n_real)
-        return real if n_real == batch_size else self._rollouts.extend(real, batch_size - n_real, self.gamma)
+        batch = real if n_real == batch_size else self._rollouts.extend(real, batch_size - n_real, self.gamma)
+        return batch._replace(rewards=self.reward_scale * batch.rewards)
 
     def _policy_action(self, batch: Any, at_next: bool) -> tuple[torch.Tensor, torch.Tensor]:
         observations, scale = batch.next_observations if at_next else batch.observations, self.policy.nominal_range

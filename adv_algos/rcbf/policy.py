@@ -63,7 +63,7 @@ class RCBFPolicy(SACPolicy):
             kwargs |= {"features_extractor_class": SystemFeatures, "features_extractor_kwargs": {"system": system}}
         super().__init__(observation_space, action_space, *args, **kwargs)
         self.safety, self._safety_kwargs = safety, safety_kwargs
-        if action_space != spaces.Box(-1, 1, self.safety.filter.input_limits.shape, action_space.dtype):  # type: ignore[arg-type]
+        if action_space != spaces.Box(-1, 1, self.safety.filter.input_limits.shape, action_space.dtype):
             raise InputError(
                 f"The action space is {action_space}. SACRCBF needs one in [-1, 1] for each of the system's inputs."
             )
@@ -98,6 +98,6 @@ class RCBFPolicy(SACPolicy):
         return scaled_action
 
     def _get_constructor_parameters(self) -> dict[str, Any]:
-        own = {"system": self.safety.filter.system, "safety_kwargs": self._safety_kwargs}
+        own: dict[str, Any] = {"system": self.safety.filter.system, "safety_kwargs": self._safety_kwargs}
         own |= {"nominal_range": self.nominal_range, "compensator": self.compensator is not None}
         return super()._get_constructor_parameters() | own

@@ -142,7 +142,7 @@ class BatchedExperimentManager(ExperimentManager):
         env = make_vec_env(
             self.env_name.gym_id, n_envs, self.seed, monitor_file=monitor, info_keywords=keywords, **kwargs
         )
-        if not eval_env and self.n_timesteps > _STEPS_PER_SCENE * len(kwargs.get("data", ())):
+        if not eval_env and self.n_timesteps > _STEPS_PER_SCENE * len(kwargs.get("data") or ()):
             env.env_method("preload")  # All scenes will be needed anyway, and this shows progress.
         if self.vec_env_wrapper is not None:
             env = self.vec_env_wrapper(env)

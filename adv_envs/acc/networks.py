@@ -139,7 +139,8 @@ class Packed(NamedTuple):
     @classmethod
     def of(cls, networks: Sequence[Network]) -> "Packed":
         """Lay some networks end to end."""
-        layers, values, scaling = [], [np.zeros(0)], np.zeros((len(networks), 3, N_INPUTS))
+        values: list[FloatArray] = [np.zeros(0)]
+        layers, scaling = [], np.zeros((len(networks), 3, N_INPUTS))
         for network, own in zip(networks, scaling, strict=True):
             own[0], own[1], own[2] = network.offset, network.scale, network.bound
             for weights, biases, name in zip(network.weights, network.biases, network.activations, strict=True):

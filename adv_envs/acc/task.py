@@ -27,12 +27,13 @@ from adv_envs.sim.threads import default_threads, run_parallel
 _CLASSICAL = {"idm": stepping.IDM, "ctg": stepping.TIME_GAP, "ideal": stepping.IDEAL}
 _LEAD_CODES = dict(zip(LEADS, (stepping.NATURALISTIC, stepping.RANDOM, stepping.SCRIPTED), strict=True))
 _CAGES = np.array(["", "headway", "time to collision"], object)
+_STEADY = np.array([0, 2, 25, 0], np.float32)
 _MAX_TICKS, _RANDOM_START_TICKS = 7500, 1500
 
 
 def observation_space() -> spaces.Box:
     """Return the space of (lead's speed - own speed, headway, speed, acceleration), in SI units."""
-    return spaces.Box(np.float32([-70, -1, 0, -10]), np.float32([70, 20_000, 70, 10]))
+    return spaces.Box(*np.array([(-70, -1, 0, -10), (70, 20_000, 70, 10)], np.float32))
 
 
 @functools.cache
@@ -55,7 +56,7 @@ def resolve(argument: str, driver: Any, names: Mapping[str, str]) -> Any:
 class ACCTask(EpisodicTask):
     """N pairs of cars. `follower` is None where the agent drives it."""
 
-    inherited_arguments: Sequence[str] = ("lead_speeds", "lead_accelerations", "frictions", "caged")  # type: ignore[misc]
+    inherited_arguments = ("lead_speeds", "lead_accelerations", "frictions", "caged")
     training_arguments = ("random_starts",)
     _agent_row: int
 
@@ -84,7 +85,8 @@ class ACCTask(EpisodicTask):
         networks = self._own_networks = list(
             dict.fromkeys([*self._own_networks, *(n for n in leads if isinstance(n, Network))])
         )
-        codes = {None: stepping.GIVEN, **_LEAD_CODES} | {network: number for number, network in enumerate(networks)}
+        codes: dict[Any, int] = {network: number for number, network in enumerate(networks)}
+        codes.update([(None, stepping.GIVEN), *_LEAD_CODES.items()])
         self._leads, self._networks = np.array([codes[lead] for lead in leads]), Packed.of(networks)
         self._scratch = np.empty((self.n_worlds, 2, self._networks.layers[:, 2].max(initial=N_INPUTS)), np.float32)
 
@@ -100,7 +102,7 @@ class ACCTask(EpisodicTask):
         for _ in range(calls):
             if self._driver:
                 running = episodes["started"] & ~episodes["terminated"]
-                seen = np.where(running[:, None], observations, np.float32([0, 2, 25, 0]))  # Never a gap of 0 or less.
+                seen = np.where(running[:, None], observations, _STEADY)  # Never a gap of 0 or less.
                 pedals, self._driver_state = self._driver(seen, self._driver_state, episodes["ticks"] == 0)
                 given[1] = pedals[:, 0]
             arguments = (episodes, self._rules, self._networks, given, n_ticks, self._scratch, self._traces, scores)
@@ -198,7 +200,7 @@ class FollowerTask(ACCTask):
     reported = MappingProxyType(
         {"success_rate": "is_success", "crash_rate": "crash", "in_band_rate": "in_band", "caged_rate": "caged_share"}
     )
-    training_arguments = ("random_starts", "action_repeat")  # type: ignore[assignment]
+    training_arguments = ("random_starts", "action_repeat")
     _agent_row = 1
 
     def __init__(self, n_worlds: int, config: FollowerConfig) -> None:

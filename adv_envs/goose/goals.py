@@ -239,7 +239,7 @@ def load_goal(goal: Goal | Mapping[str, Any] | str | os.PathLike[str]) -> Goal:
         check_keywords("A goal", arguments, ("constraints", "opponent", "car_limits", "name"))
         if len(arguments) < len(goal):
             raise InputError(f"A goal has a key twice: {', '.join(map(str, goal))}. Give each once.")
-        return Goal(**{"constraints": None} | arguments)
+        return Goal(arguments.pop("constraints", None), **arguments)
     if isinstance(goal, str) and _word(goal) in PRESETS:
         return PRESETS[_word(goal)]
     if not (isinstance(goal, str | os.PathLike) and os.path.isfile(goal)):

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from types import MappingProxyType
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from gymnasium import spaces
@@ -34,7 +34,7 @@ class IntersimTask(EpisodicTask):
         cars: The CAR of each track, shape (n_worlds, max_tracks).
     """
 
-    config_class: type[PathConfig] = IntersimConfig  # type: ignore[misc]
+    config_class: ClassVar[type[PathConfig]] = IntersimConfig
     reported = MappingProxyType(
         {
             "success_rate": "is_success",

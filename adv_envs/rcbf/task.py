@@ -52,7 +52,7 @@ class RobotTask(EpisodicTask):
     """
 
     reported = MappingProxyType({"success_rate": "is_success", "crash_rate": "crash", "mean_violations": "violations"})
-    inherited_arguments: Sequence[str] = ("shield", "shield_kwargs")  # type: ignore[misc]
+    inherited_arguments = ("shield", "shield_kwargs")
     reset_options = ("state",)
     steps_per_frame = 5
 
