@@ -26,7 +26,14 @@ _REGISTERED = {
 ENVIRONMENTS = {env_id: purpose for env_id, (_, purpose) in _REGISTERED.items()}
 
 for _id, (_prefix, _) in _REGISTERED.items():
-    gymnasium.register(_id, f"adv_envs.{_prefix}Env", vector_entry_point=f"adv_envs.{_prefix}VectorEnv")
+    _wrapped = _id != "AdvGoose-v0"  # SB3's checker looks for `compute_reward` on the outermost wrapper.
+    gymnasium.register(
+        _id,
+        f"adv_envs.{_prefix}Env",
+        vector_entry_point=f"adv_envs.{_prefix}VectorEnv",
+        order_enforce=_wrapped,
+        disable_env_checker=not _wrapped,
+    )
 
 
 def __getattr__(name: str) -> Any:

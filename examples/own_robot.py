@@ -49,6 +49,5 @@ if __name__ == "__main__":
     settings = {"policy_kwargs": {"net_arch": [64, 64]}, "learning_rate": 3e-3, "ent_coef": 0.01, "gamma": 0.9}
     model = adv_algos.SACRCBF("MlpPolicy", env, disturbance="gp", train_freq=2, seed=0, **settings)
     model.learn(int(sys.argv[1]) if len(sys.argv) > 1 else 3000)
-    print(
-        f"Violations in training: {model.safety_log.violations}. Recent success: {np.mean(list(model.ep_success_buffer)[-5:]):.0%}"
-    )
+    success = np.mean(list(model.ep_success_buffer)[-5:])
+    print(f"Violations in training: {model.safety_log.violations}. Recent success: {success:.0%}")

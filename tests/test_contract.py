@@ -1,5 +1,6 @@
 """What every id promises, whatever its task."""
 
+import dataclasses
 import pickle
 import warnings
 
@@ -39,8 +40,9 @@ def test_both_checkers_pass_without_warnings(env_id):
 
 def test_all_faces_and_batch_sizes_give_the_same_bits(env_id):
     short = {"max_episode_steps": 6}
+    spec = dataclasses.replace(gymnasium.spec(env_id), kwargs=short)  # As a keyword it would add a wrapper instead.
     vector = gymnasium.make_vec(env_id, 3, autoreset_mode=AutoresetMode.SAME_STEP, n_threads=2, **short)
-    sb3, single = adv_algos.make_vec_env(env_id, 3, seed=5, **short), gymnasium.make(env_id, **short)
+    sb3, single = adv_algos.make_vec_env(env_id, 3, seed=5, **short), gymnasium.make(spec)
     first = flat(vector.reset(seed=5)[0])
     assert np.array_equal(first, flat(sb3.reset()))
     assert np.array_equal(first[2], flat(single.reset(seed=7)[0]))

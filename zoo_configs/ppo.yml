@@ -23,7 +23,7 @@ AdvWaymo-v0:
 
 # One action a second, from random starts. Without either, PPO hardly ever meets a crash.
 AdvACC-v0:
-  n_timesteps: !!float 6e5
+  n_timesteps: !!float 3e5
   n_envs: 128
   policy: adv_algos.ACCPolicy
   n_steps: 32

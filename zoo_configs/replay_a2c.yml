@@ -1,6 +1,6 @@
 # The networks are the paper's. Its other settings are the class's defaults.
 AdvACC-v0:
-  n_timesteps: !!float 1e6
+  n_timesteps: !!float 8e5
   n_envs: 32
   policy: MlpPolicy
   policy_kwargs: "dict(action_scales=(6, 2), critic_arch=[200])"

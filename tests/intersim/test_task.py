@@ -79,7 +79,7 @@ def test_the_divergence_matches_scipy():
 
 def test_idm_stops_behind_a_leader_and_reactive_traffic_behind_the_ego():
     blocked = make_scene(straight(0, 0, 8, steps=200), straight(40, 0, 0, steps=200), sizes=[(3, 2, 1.5)] * 2)
-    assert ending("idm", blocked)["distance"] == pytest.approx(40 - 2 - 3, abs=0.2)
+    assert 35 <= ending("idm", blocked)["distance"] < 36  # It aims to stand 3 m before it is within 2 m.
     followed = make_scene(straight(0, 0, 6), straight(-15, 0, 6))
     assert [ending(holding(-0.3), followed, traffic=kind)["crash"] for kind in ("replay", "reactive")] == [True, False]
 
