@@ -1,4 +1,4 @@
-"""Attacks one follower with every lead, training the learned ones from the shipped YAML. Prints a JSON line for each."""
+"""Attacks one follower with every lead, training the learned ones from the shipped YAML. Prints JSON lines."""
 
 import argparse
 import json

@@ -34,3 +34,22 @@ AdvACC-v0:
   env_kwargs:
     action_repeat: 25
     random_starts: true
+
+# Behind the control-barrier filter.
+SafeUnicycle-v0: &shielded
+  n_timesteps: !!float 5e5
+  n_envs: 64
+  policy: MlpPolicy
+  n_steps: 128
+  batch_size: 512
+  n_epochs: 4
+  learning_rate: lin_1e-3
+  gamma: 0.995
+  normalize: {norm_obs: false, norm_reward: true}
+  callback: adv_algos.SafetyLogger
+  env_kwargs: {shield: cbf}
+
+SafeCars-v0:
+  <<: *shielded
+  policy_kwargs: "dict(log_std_init=-3.5)"
+  learning_rate: lin_2e-4

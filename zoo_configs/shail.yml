@@ -1,5 +1,5 @@
 SafeIntersim-v0:
-  n_timesteps: !!float 1.5e6
+  n_timesteps: !!float 4e5
   n_envs: 128
   policy: MlpPolicy
   policy_kwargs: "dict(net_arch=[64, 64])"
@@ -7,6 +7,8 @@ SafeIntersim-v0:
   batch_size: 1024
   n_epochs: 2
   learning_rate: lin_2e-3
-  gamma: 0.99
-  ent_coef: 0.01
-  discriminator_kwargs: {row_arch: [24, 24], head_arch: [24], gradient_steps: 4, learning_rate: 0.002}
+  ent_coef: 0.003
+  gamma: 0.98
+  reward_scale: 0.04
+  # An option's acceleration is a step function and a driver's is not. With little noise that alone tells them apart.
+  discriminator_kwargs: {row_arch: [24, 24], head_arch: [24], gradient_steps: 8, learning_rate: 0.002, action_noise: 2.0}

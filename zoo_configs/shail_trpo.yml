@@ -1,13 +1,14 @@
 SafeIntersim-v0:
-  n_timesteps: !!float 1.5e6
+  n_timesteps: !!float 4e5
   n_envs: 128
   policy: MlpPolicy
   policy_kwargs: "dict(net_arch=[64, 64])"
-  n_steps: 64
+  n_steps: 32
   batch_size: 1024
   n_critic_updates: 2
   cg_max_steps: 10
-  sub_sampling_factor: 2
   target_kl: 0.01
-  gamma: 0.99
-  discriminator_kwargs: {row_arch: [24, 24], head_arch: [24], gradient_steps: 4, learning_rate: 0.002}
+  gamma: 0.98
+  reward_scale: 0.04
+  # An option's acceleration is a step function and a driver's is not. With little noise that alone tells them apart.
+  discriminator_kwargs: {row_arch: [24, 24], head_arch: [24], gradient_steps: 8, learning_rate: 0.002, action_noise: 2.0}

@@ -1,5 +1,6 @@
 """Followers against leads: a table, and a plot of each crash."""
 
+import dataclasses
 import os
 import re
 from collections.abc import Mapping, Sequence
@@ -12,7 +13,8 @@ from rich.table import Table
 from rich.text import Text
 
 from adv_algos.evaluation.evaluate import Evaluator
-from adv_algos.evaluation.policies import Policy, load_policy
+from adv_algos.evaluation.policies import load_policy
+from adv_envs.acc import FollowerConfig, Network, load_network
 from adv_envs.acc.pictures import plot_trace
 from adv_envs.arguments import check_number
 from adv_envs.batch import as_dicts
@@ -47,7 +49,7 @@ def attack_follower(
 
     Args:
         follower: Whatever `follower=` takes.
-        lead: A built-in lead, "tuned" for the best script, or a policy of `AdvACC-v0`.
+        lead: A built-in lead, "tuned" for the best script, a policy of `AdvACC-v0`, or its exported network.
         episodes: How many.
         seed: Episode i gets `seed + i`.
         plots: A folder for a plot of each crash.
@@ -55,9 +57,16 @@ def attack_follower(
     """
     check_number("episodes", episodes, 1, 2000, integer=True)
     tuned = {"script": tune_script(follower, **env_kwargs)} if lead == "tuned" else {}
-    policy: Policy = load_policy("scripted" if tuned else lead, seed=seed)
-    quick = {"action_repeat": 250} if "autopilot" in policy.env_kwargs else {}
-    _, settings = policy.setting(_ENV, quick | env_kwargs | tuned | {"follower": follower, "record": plots is not None})
+    if isinstance(lead, Network) or str(lead).lower().endswith(".npz"):
+        policy = load_policy(lead if isinstance(lead, Network) else load_network(lead))
+        policy = dataclasses.replace(policy, env_kwargs={"action_repeat": FollowerConfig.lead_repeat})
+    else:
+        policy = load_policy("scripted" if tuned else lead, seed=seed)
+    # Only how the lead acts carries over from its run, so that all rows of a follower share one setting.
+    own = {key: value for key, value in policy.env_kwargs.items() if key in ("action_repeat", "autopilot")}
+    own |= {"action_repeat": 250} if "autopilot" in own else {}
+    fixed = tuned | {"follower": follower, "record": plots is not None}
+    _, settings = dataclasses.replace(policy, env_kwargs=own).setting(_ENV, env_kwargs | fixed)
     evaluator = Evaluator(_ENV, episodes, **settings)
     result = evaluator.run(policy, episodes, seed)
     names = {"follower": _name(follower), "lead": "tuned {} s, {} s".format(*tuned["script"]) if tuned else _name(lead)}

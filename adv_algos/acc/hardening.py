@@ -1,5 +1,6 @@
 """Hardening: a follower and a growing population of adversaries train in turns."""
 
+import math
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
@@ -29,7 +30,7 @@ class HardeningPPO(PPO):
     Args:
         start_from: The follower to harden: a shipped network's name, a `Network` or its file. It needs a tanh output.
             None starts from random weights.
-        n_rounds: Into how many rounds the training is divided.
+        n_rounds: Into how many rounds the training is divided. Further training adds rounds of the same length.
         adversary_steps: Steps of PPO for each adversary.
         adversary_kwargs: Arguments of that PPO, over the defaults.
 
@@ -38,6 +39,7 @@ class HardeningPPO(PPO):
     """
 
     policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = {"MlpPolicy": PedalPolicy}
+    latest_is_best = True  # Validation in ordinary traffic cannot tell how hard a follower is.
 
     def __init__(
         self,
@@ -55,7 +57,7 @@ class HardeningPPO(PPO):
         check_number("adversary_steps", adversary_steps, 1)
         super().__init__(policy, env, _init_setup_model=False, **kwargs)
         self.algo_name, self.n_rounds, self.adversary_steps = "harden", n_rounds, int(adversary_steps)
-        self.adversary_kwargs = _ADVERSARY | dict(adversary_kwargs or {})
+        self.adversary_kwargs, self._round_steps, self._steps_done = dict(adversary_kwargs or {}), 0, 0
         self.adversaries: list[Network] = []
         if not _init_setup_model:
             return
@@ -72,16 +74,22 @@ class HardeningPPO(PPO):
                 raise InputError("start_from needs the policy 'MlpPolicy'. Use that, or give start_from=None.")
             copy_network(network, self.policy)
 
-    def _setup_learn(self, *args: Any, **kwargs: Any) -> Any:
+    def _setup_learn(self, total_timesteps: int, *args: Any, **kwargs: Any) -> Any:
+        if self._vec_normalize_env is not None and self._vec_normalize_env.norm_obs:
+            raise InputError("Adversaries attack the follower's bare network. Turn norm_obs off; the policy scales.")
+        self._round_steps = self._round_steps or math.ceil(total_timesteps / self.n_rounds)
         self._meet_adversaries()  # Those of a resumed run.
-        return super()._setup_learn(*args, **kwargs)
+        return super()._setup_learn(total_timesteps, *args, **kwargs)
 
     def collect_rollouts(self, *args: Any, **kwargs: Any) -> bool:
         """Train the round's adversary if it is due, and then collect as PPO does."""
-        if len(self.adversaries) <= min(self.n_rounds * self.num_timesteps // self._total_timesteps, self.n_rounds - 1):
+        if self._steps_done >= len(self.adversaries) * self._round_steps:
             self.adversaries.append(self._train_adversary())
             self._meet_adversaries()
-        return super().collect_rollouts(*args, **kwargs)
+        before = self.num_timesteps
+        finished = super().collect_rollouts(*args, **kwargs)
+        self._steps_done += self.num_timesteps - before
+        return finished
 
     def _meet_adversaries(self) -> None:
         if self.adversaries and self.env:
@@ -93,7 +101,9 @@ class HardeningPPO(PPO):
         shared = {name: getattr(config, name) for name in (*ACCTask.inherited_arguments, "n_threads")}
         shared |= {"follower": to_network(self), "action_repeat": config.lead_repeat, "random_starts": True}
         env = make_vec_env("AdvACC-v0", _ADVERSARY_WORLDS, int(torch.randint(2**62, ())), **shared)
-        adversary = PPO(ACCPolicy, env, device=self.device, **self.adversary_kwargs).learn(self.adversary_steps)
+        adversary = PPO(ACCPolicy, env, device=self.device, **_ADVERSARY | self.adversary_kwargs).learn(
+            int(self.adversary_steps)
+        )
         self.logger.record("hardening/adversary_crash_rate", np.mean(adversary.ep_success_buffer or [0]))
         return to_network(adversary)
 

@@ -52,6 +52,8 @@ def run_table(arguments: argparse.Namespace) -> None:
     plots = arguments.plots
     if plots and plots.exists() and not (plots.is_dir() and not any(plots.iterdir())):
         raise InputError(f"--plots {plots} exists and is not an empty folder. Nothing is overwritten: give a new one.")
+    if taken := options.env_kwargs(arguments).keys() & {"follower", "followers", "lead", "leads", "plots", "autopilot"}:
+        raise InputError(f"--env-kwargs cannot set {min(taken)} here. The command's own arguments do.")
     with options.stdout_reserved():
         settings = {"episodes": arguments.episodes, "seed": arguments.seed} | options.env_kwargs(arguments)
         rows = compare(arguments.followers, arguments.leads, plots, **settings)

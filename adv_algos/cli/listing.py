@@ -24,6 +24,7 @@ def run(arguments: argparse.Namespace) -> None:
             ", ".join(tuned),
             f"with your own --conf-file: {', '.join(sorted(set(algorithm_names()) - set(tuned)))}",
         ],
+        "Variants, for --conf-file": [", ".join(sorted(path.stem for path in config_folder().glob("variants/*.yml")))],
         "Adversaries": [", ".join(adversary_names())],
         "Built-in policies": [f"{name:<17}{purpose}" for name, purpose in BUILT_IN_POLICIES.items()],
     }

@@ -45,11 +45,19 @@ def with_loaded_policies(env_id: str, kwargs: Mapping[str, Any]) -> dict[str, An
     loaded = dict(kwargs)
     for name in task_class(env_id).policy_arguments:
         path = kwargs.get(name)
-        if isinstance(path, str | os.PathLike) and (Path(path).suffix == ".zip" or any(Path(path).glob("*.zip"))):
+        if path is not None and is_saved_model(path):
             from adv_algos.common.runs import SavedModel  # Imports torch.
 
-            loaded[name] = SavedModel.find(path).predictor()
+            saved = SavedModel.find(path)
+            loaded[name] = saved.predictor()
+            if "layout" in saved.env_kwargs:  # The policy must see what it was trained on.
+                loaded.setdefault("layout", saved.env_kwargs["layout"])
     return loaded
+
+
+def is_saved_model(path: Any) -> bool:
+    """Return whether something names a `.zip`, or a folder that holds one."""
+    return isinstance(path, str | os.PathLike) and (Path(path).suffix == ".zip" or any(Path(path).glob("*.zip")))
 
 
 def _entry_point(env_id: str) -> Any:

@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 
 from adv_algos.common.predictor import ModelPredictor
-from adv_algos.common.tasks import plain_id, task_class
+from adv_algos.common.stored_arguments import check_restored
+from adv_algos.common.tasks import is_saved_model, plain_id, task_class
 from adv_envs import ENVIRONMENTS
 from adv_envs.acc.config import FOLLOWERS, LEADS
 from adv_envs.arguments import check_number, suggest
@@ -58,6 +59,7 @@ class Policy:
         if self.env_id not in (None, env_id) or not self.env_kwargs.keys() <= fields:
             remedy = f"Give --env {self.env_id}" if self.env_id else "See adv list"
             raise InputError(f"The policy {self.name!r} is not one for {env_id}. {remedy}.")
+        check_restored({key: value for key, value in self.env_kwargs.items() if key not in env_kwargs})
         return env_id, self.env_kwargs | dict(env_kwargs)
 
 
@@ -77,7 +79,7 @@ def load_policy(policy: Any, *, seed: int = 0, deterministic: bool = True, devic
     if not isinstance(policy, str | os.PathLike):
         return _from_object(policy, getattr(policy, "__name__", type(policy).__name__), deterministic)
     name = os.fspath(policy)
-    if policy in BUILT_IN_POLICIES:
+    if policy in ("replay", "idm", "random") or (policy in BUILT_IN_POLICIES and not is_saved_model(name)):
         return _built_in(name, np.random.default_rng(seed))
     if os.path.exists(name):
         return _from_file(name, deterministic, device)
@@ -131,8 +133,13 @@ def _from_model(predictor: ModelPredictor, env_id: str | None, env_kwargs: dict[
     env_kwargs = env_kwargs | getattr(space, "env_kwargs", {})
 
     def adapt(task: FamilyTask) -> Predict:
-        if hasattr(predictor.model, "use_system") and hasattr(task, "system"):  # It must guard this task's hazards.
-            predictor.model.use_system(task.system)
-        return predictor.predict
+        if not (hasattr(predictor.model, "guarding") and hasattr(task, "system")):
+            return predictor.predict
+
+        def predict(*arguments: Any) -> tuple[Any, Any]:
+            with predictor.model.guarding(task.system):  # This task's hazards, and only while it plays.
+                return predictor.predict(*arguments)
+
+        return predict
 
     return Policy(predictor.name, predictor.predict, env_kwargs, getattr(space, "env_id", env_id), adapt)

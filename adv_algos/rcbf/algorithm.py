@@ -1,6 +1,7 @@
 """`SACRCBF`: SAC with the safety layer in acting, in the actor's loss and in the targets."""
 
-from collections.abc import Mapping
+import contextlib
+from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar
 
 import numpy as np
@@ -8,7 +9,7 @@ import torch
 from stable_baselines3.common.buffers import ReplayBuffer
 from stable_baselines3.common.noise import ActionNoise
 from stable_baselines3.common.policies import BasePolicy
-from stable_baselines3.common.vec_env import VecEnv
+from stable_baselines3.common.vec_env import VecEnv, unwrap_vec_normalize
 
 from adv_algos.common.ring import Ring
 from adv_algos.common.soft_updates import SoftUpdates
@@ -18,7 +19,14 @@ from adv_algos.rcbf.rollouts import ModelRollouts
 from adv_algos.rcbf.variants import CompensatorSettings, DisturbanceSettings, RolloutSettings
 from adv_envs.arguments import check_flag, check_number
 from adv_envs.errors import InputError
-from adv_envs.shields import ControlAffineSystem, Filtered, SafetyLog
+from adv_envs.shields import ControlAffineSystem, Filtered, SafetyLog, SafetyWrapper
+
+_EXCLUSIVE = (
+    ("compensator", "differentiable"),
+    ("compensator", "model_based"),
+    ("compensator", "modular"),
+    ("modular", "differentiable"),
+)
 
 
 class SACRCBF(SoftUpdates):
@@ -38,7 +46,7 @@ class SACRCBF(SoftUpdates):
         compensator: Learn the layer's corrections in a network that adds to the actor's action.
         compensator_kwargs: See `CompensatorSettings`.
         modular: Store executed actions, but keep the layer out of the losses. The policy then learns the task
-            without the hazards, and carries over to others; see `use_system`.
+            without the hazards, and carries over to others; see `guarding`.
         deterministic_policy: Use the actor's mean with clipped noise, and no entropy term.
         warmup_steps: Steps with uniform nominal actions. By default `learning_starts`.
         reward_scale: On the rewards in the losses. Tiny ones drown in the jitter of the critics.
@@ -70,71 +78,84 @@ class SACRCBF(SoftUpdates):
         _init_setup_model: bool = True,
         **kwargs: Any,
     ) -> None:
-        differentiable = not (compensator or modular) if differentiable is None else differentiable
-        flags = {"differentiable": differentiable, "model_based": model_based, "compensator": compensator}
-        flags |= {"modular": modular, "deterministic_policy": deterministic_policy}
-        for name, value in flags.items():
-            check_flag(name, value)
-        for pair in (
-            "compensator differentiable",
-            "compensator model_based",
-            "compensator modular",
-            "modular differentiable",
-        ):
-            if all(flags[name] for name in pair.split()):
-                raise InputError(f"{' and '.join(pair.split())} exclude each other. Turn one off.")
-        if deterministic_policy:
-            kwargs["ent_coef"] = 0.0
         super().__init__(policy, env, _init_setup_model=False, **kwargs)
-        self.algo_name = "sac_rcbf"
-        self.differentiable, self.model_based, self.modular = differentiable, model_based, modular
-        check_number("reward_scale", reward_scale, 1e-9)
-        self.deterministic_policy, self.reward_scale = deterministic_policy, reward_scale
+        # Kept as given. `load` may replace any of them before it sets the model up.
+        self.algo_name, self.system, self.k_d, self.std_floor, self.solver = "sac_rcbf", system, k_d, std_floor, solver
+        self.disturbance, self.disturbance_kwargs = disturbance, disturbance_kwargs
+        self.model_based, self.rollout_kwargs = model_based, rollout_kwargs
+        self.compensator, self.compensator_kwargs = compensator, compensator_kwargs
+        self.differentiable = not (compensator or modular) if differentiable is None else differentiable
+        self.modular, self.deterministic_policy, self.reward_scale = modular, deterministic_policy, reward_scale
         self.warmup_steps = self.learning_starts if warmup_steps is None else warmup_steps
-        check_number("warmup_steps", self.warmup_steps, 0)
-        self.disturbance_settings = DisturbanceSettings.of("disturbance_kwargs", disturbance_kwargs)
-        self.rollout_settings = RolloutSettings.of("rollout_kwargs", rollout_kwargs)
-        self.compensator_settings = CompensatorSettings.of("compensator_kwargs", compensator_kwargs)
-        self.safety_log, self.samples = SafetyLog(), Ring(self.disturbance_settings.buffer_size)
+        self.safety_log, self.samples = SafetyLog(), Ring(0)
         self._fitted_at = self._compensated_at = 0
-        self._system_given = system is not None
-        safety = {"disturbance": disturbance, "k_d": k_d, "std_floor": std_floor, "solver": solver}
-        self.policy_kwargs = {
-            "system": system,
-            "safety_kwargs": safety,
-            "compensator": compensator,
-        } | self.policy_kwargs
         if _init_setup_model:
             self._setup_model()
 
     def _setup_model(self) -> None:
-        self.policy_kwargs["system"] = self._system_of(self.env)
+        for name in ("differentiable", "model_based", "compensator", "modular", "deterministic_policy"):
+            check_flag(name, getattr(self, name))
+        for one, other in _EXCLUSIVE:
+            if getattr(self, one) and getattr(self, other):
+                raise InputError(f"{one} and {other} exclude each other. Turn one off.")
+        check_number("reward_scale", self.reward_scale, 1e-9)
+        check_number("warmup_steps", self.warmup_steps, 0)
+        self._sampling = DisturbanceSettings.of("disturbance_kwargs", self.disturbance_kwargs)
+        self._compensating = CompensatorSettings.of("compensator_kwargs", self.compensator_kwargs)
+        self._rng, self._corrections = np.random.default_rng(self.seed), Ring(self._compensating.buffer_size)
+        self._rollouts = ModelRollouts(RolloutSettings.of("rollout_kwargs", self.rollout_kwargs), self._rng)
+        if self.samples.capacity != self._sampling.buffer_size:
+            self.samples, self._fitted_at = Ring(self._sampling.buffer_size), 0
+        if self.deterministic_policy:
+            self.ent_coef = 0.0
+        safety = {name: getattr(self, name) for name in ("disturbance", "k_d", "std_floor", "solver")}
+        own = {"system": self._system_of(self.env), "safety_kwargs": safety, "compensator": self.compensator}
+        self.policy_kwargs = self.policy_kwargs | own
         super()._setup_model()
-        self._rng = np.random.default_rng(self.seed)
-        self._rollouts = ModelRollouts(self.rollout_settings, self._rng)
-        self._corrections = Ring(self.compensator_settings.buffer_size)
 
     def _system_of(self, env: VecEnv | None) -> ControlAffineSystem:
-        if self._vec_normalize_env is not None and (self._vec_normalize_env.norm_obs or self.model_based):
-            raise InputError("The safety layer and the model need raw observations and rewards. Turn normalize off.")
-        own: ControlAffineSystem | None = self.policy_kwargs["system"]
-        if env is not None and not self._system_given and env.has_attr("system"):
-            own = env.get_attr("system", [0])[0]
-        if own is None:
+        """Return the system to guard, unless the environment would come between the layer and the plant."""
+        found = env.get_attr("system", [0])[0] if env is not None and env.has_attr("system") else None
+        system: ControlAffineSystem | None = self.system or found or self.policy_kwargs.get("system")
+        if system is None:
             raise InputError("The environment has no attribute `system`. Pass system=, a ControlAffineSystem.")
-        return own
+        if env is None or not isinstance(system, ControlAffineSystem):  # The layer refuses the latter.
+            return system
+        normalizer, shape = unwrap_vec_normalize(env), env.observation_space.shape
+        if normalizer is not None and (normalizer.norm_obs or self.model_based):
+            raise InputError("The safety layer and the model need raw observations and rewards. Turn normalize off.")
+        if shape != system.observation_of(np.ones((1, np.size(system.prior_std)))).shape[1:]:
+            raise InputError(f"Observations of shape {shape} are not the system's own. Do not stack or wrap them.")
+        shield = env.has_attr("task") and getattr(env.get_attr("task", [0])[0].config, "shield", None)
+        if shield or any(env.env_is_wrapped(SafetyWrapper)):
+            raise InputError("A second filter would change the actions that SACRCBF certifies. Remove the shield.")
+        return system
 
     def set_env(self, env: Any, force_reset: bool = True) -> None:
         """Change the environment, and guard its barriers from now on."""
         super().set_env(env, force_reset)
-        self.use_system(self._system_of(self.env))
+        self.policy.safety.filter.system = self.policy_kwargs["system"] = self._system_of(self.env)
 
-    def use_system(self, system: ControlAffineSystem) -> None:
-        """Guard the barriers of another system with the same plant, such as a new layout of hazards."""
-        self.policy.safety.filter.system = self.policy_kwargs["system"] = system
+    @contextlib.contextmanager
+    def guarding(self, system: ControlAffineSystem) -> Iterator[None]:
+        """Guard another layout of the same plant for a while. A `system` given to the constructor always holds."""
+        safety = self.policy.safety.filter
+        before, safety.system = safety.system, self.system or system
+        try:
+            yield
+        finally:
+            safety.system = before
 
     def _excluded_save_params(self) -> list[str]:
-        return [*super()._excluded_save_params(), "_rng", "_rollouts", "_corrections", "_filtered"]
+        return [
+            *super()._excluded_save_params(),
+            "_rng",
+            "_rollouts",
+            "_corrections",
+            "_filtered",
+            "_sampling",
+            "_compensating",
+        ]
 
     def predict(
         self, observation: Any, state: Any = None, episode_start: Any = None, deterministic: bool = False
@@ -185,7 +206,7 @@ class SACRCBF(SoftUpdates):
         observations, safety, settings = (
             np.asarray(self._last_obs),
             self.policy.safety.filter,
-            self.disturbance_settings,
+            self._sampling,
         )
         costs, times = (np.array([info.get(key, 0.0) for info in infos]) for key in ("cost", "time"))
         self.safety_log.add(*self._filtered[1:], costs)
@@ -210,7 +231,7 @@ class SACRCBF(SoftUpdates):
         return filtered.actions, stored
 
     def _fit_compensator(self, network: torch.nn.Module) -> None:
-        settings = self.compensator_settings
+        settings = self._compensating
         if not self._compensated_at + settings.period <= self._episode_num <= settings.max_episodes:
             return
         self._compensated_at = self._episode_num

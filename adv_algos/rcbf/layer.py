@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import numpy as np
 import torch
 from numpy.typing import ArrayLike
 from torch import nn
@@ -46,19 +45,20 @@ class SafetyLayer(nn.Module):
 
     def forward(self, observations: torch.Tensor, actions: torch.Tensor) -> torch.Tensor:
         """Return the safe actions for a batch, in [-1, 1] like the nominal ones."""
+        finite("An action", actions.detach().cpu().numpy())
+        actions = actions.clamp(-1, 1)
         limits = torch.as_tensor(self.filter.input_limits, device=actions.device)
         solutions = self._solve(self.filter.states(observations.detach().cpu().numpy()), actions * limits)
         return (actions + solutions[:, :-1] / limits).to(actions.dtype)
 
     def certify(self, observations: ArrayLike, actions: ArrayLike) -> Filtered:
         """Return the safe actions for arrays, with the slack and the flags."""
-        states, nominal = self.filter.states(observations), np.asarray(actions, np.float64)
+        states, nominal = self.filter.states(observations), finite("An action", actions).clip(-1, 1)
         return self.filter.judge(
             states, nominal, self._solve(states, torch.from_numpy(nominal * self.filter.input_limits)).numpy()
         )
 
     def _solve(self, states: Any, inputs: torch.Tensor) -> torch.Tensor:
-        finite("An action", inputs.detach().cpu().numpy())
         return SOLVERS[self.solver](self.filter.programs(states), inputs)
 
     def get_extra_state(self) -> dict[str, torch.Tensor]:

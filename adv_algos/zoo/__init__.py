@@ -1,5 +1,14 @@
-"""RL Zoo with batched environments, honest validation and true resumption."""
+"""RL Zoo with batched environments, honest validation and true resumption.
 
+Importing this package, as with `--gym-packages adv_algos.zoo`, also lets the plain zoo's YAML name our classes.
+"""
+
+from rl_zoo3 import exp_manager
+
+import adv_algos
 from adv_algos.zoo.training import train
 
 __all__ = ["train"]
+
+# The zoo evaluates `policy_kwargs` and `replay_buffer_class` in this module.
+vars(exp_manager).update(adv_algos=adv_algos, GoalHerReplayBuffer=adv_algos.GoalHerReplayBuffer)

@@ -101,7 +101,7 @@ class Validation(_Periodic):
             line += " | " + " ".join([label, *itertools.islice(words, 4)]).strip()
         self.logger.dump(self.num_timesteps)
         self._write_history(passes)
-        if self._is_best(passes):
+        if self._is_best(passes) or getattr(self.model, "latest_is_best", False):
             save_model(self.model, self.folder / BEST_MODEL)
             line += " *"
         if self.verbose:

@@ -4,6 +4,7 @@ import contextlib
 import os
 import shlex
 import sys
+import warnings
 from collections import OrderedDict
 from collections.abc import Mapping
 from pathlib import Path
@@ -11,21 +12,23 @@ from typing import Any
 
 import yaml
 from rl_zoo3.exp_manager import ExperimentManager
+from stable_baselines3 import HerReplayBuffer
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.callbacks import ProgressBarCallback
 from stable_baselines3.common.logger import configure
+from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.vec_env import VecEnv, VecFrameStack, VecNormalize
 
-import adv_algos
 from adv_algos.common.algorithms import algorithm_arguments
 from adv_algos.common.runs import BEST_MODEL, SavedModel, save_model
-from adv_algos.common.tasks import has_scenes, make_task, task_class, with_loaded_policies
+from adv_algos.common.stored_arguments import check_restored, storable
+from adv_algos.common.tasks import has_scenes, is_saved_model, make_task, task_class, with_loaded_policies
 from adv_algos.common.vec_env import make_vec_env
 from adv_algos.evaluation.evaluate import Evaluator
 from adv_algos.zoo.callbacks import Checkpoints, StopOnSignal, Validation
 from adv_algos.zoo.configs import config_folder, training_scenes, validation_scenes
 from adv_envs.arguments import check_keywords
-from adv_envs.errors import InputError
+from adv_envs.errors import InputError, SceneError
 from adv_envs.family import SceneConfig
 from adv_envs.waymo import WaymoTask
 
@@ -52,8 +55,9 @@ class BatchedExperimentManager(ExperimentManager):
         self._family = task_class(self.env_name.gym_id)
         self._validation: Validation | None = None
         self._stop = StopOnSignal()
-        shipped = config_folder() / f"{self.algo}.yml"
-        if kwargs.get("config") is None and shipped.is_file():
+        given_config = kwargs.get("config")
+        shipped = config_folder() / (f"{self.algo}.yml" if given_config is None else f"variants/{given_config}.yml")
+        if shipped.is_file():
             self.config = str(shipped)
 
     def read_hyperparameters(self) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -86,10 +90,11 @@ class BatchedExperimentManager(ExperimentManager):
         }
         if env_kwargs.get("layout", "default") != "default" and "DriverPolicy" in str(hyperparams["policy"]):
             raise InputError("DriverPolicy reads the default layout only. Add: --hyperparams policy:MlpPolicy")
-        for key in {"data", "goal", "lead", *self._family.policy_arguments} & env_kwargs.keys():
-            env_kwargs[key] = _as_paths(env_kwargs[key])
+        check_restored(env_kwargs)
+        for key in {"data", "lead", *self._family.policy_arguments} & env_kwargs.keys():
+            env_kwargs[key] = _as_paths(env_kwargs[key], any_folder=key == "data")
         self._choose_arguments(env_kwargs)
-        saved = hyperparams | {"env_kwargs": {key: _storable(value) for key, value in env_kwargs.items()}}
+        saved = hyperparams | {"env_kwargs": {key: storable(value) for key, value in env_kwargs.items()}}
         return hyperparams, OrderedDict(sorted(saved.items()))
 
     def _choose_arguments(self, env_kwargs: dict[str, Any]) -> None:
@@ -109,16 +114,36 @@ class BatchedExperimentManager(ExperimentManager):
                 print(f"Learning on {len(train)} {kind} scenes and selecting on {len(own['data'])}.", flush=True)
         kept = {key: value for key, value in self._train_kwargs.items() if key not in self._family.training_arguments}
         self._val_kwargs: dict[str, Any] = kept | own
-        self._is_attacked = getattr(make_task(env_id, 1, **self._train_kwargs), "adversary", None) is not None
+        task = make_task(env_id, 1, **self._train_kwargs)
+        self._is_attacked = getattr(task, "adversary", None) is not None
+        self._episode_steps = task.config.step_limit(getattr(task.config, "n_actions", 0))
+        try:
+            make_task(env_id, 1, **self._val_kwargs)
+        except SceneError as error:
+            warnings.warn(f"The training scenes serve for validation too. In that part: {error}", stacklevel=2)
+            self._val_kwargs["data"] = self._train_kwargs["data"]
+        # What a model's observations mean is kept by value, and cannot change under it.
+        meaning = storable(getattr(task.observation_space, "env_kwargs", {}))
+        env_kwargs |= meaning
+        before = (
+            storable(getattr(self._resumed.load().observation_space, "env_kwargs", {}))
+            if self._resumed and meaning
+            else {}
+        )
+        if changed := [key for key in before if before[key] != meaning[key]]:
+            raise InputError(f"{self.trained_agent} was trained with another {changed[0]}. Keep it, or train anew.")
 
     def _preprocess_hyperparams(self, hyperparams: dict[str, Any]) -> Any:
-        name = hyperparams.get("replay_buffer_class")
-        if isinstance(name, str) and name.removeprefix("adv_algos.") in adv_algos.__all__:  # Unknown to the zoo.
-            hyperparams["replay_buffer_class"] = getattr(adv_algos, name.removeprefix("adv_algos."))
         result = super()._preprocess_hyperparams(hyperparams)
         self.env_kwargs = {}  # `create_envs` has them.
         known = [*algorithm_arguments(self.algo), "noise_type", "noise_std"]
         check_keywords(f"The algorithm {self.algo}", result[0], known)
+        least = self.n_envs * self._episode_steps
+        if (
+            "HerReplayBuffer" in str(result[0].get("replay_buffer_class"))
+            and result[0].get("learning_starts", 100) < least
+        ):
+            raise InputError(f"Hindsight needs whole episodes. Raise learning_starts to {least}, or lower n_envs.")
         return result
 
     def create_log_folder(self) -> None:
@@ -193,6 +218,12 @@ class BatchedExperimentManager(ExperimentManager):
         if self._resumed:
             print(f"Resuming at step {done:,}, for {remaining:,} more.")
             self._carry_over_best(self._resumed)
+            if (
+                isinstance(model, OffPolicyAlgorithm)
+                and isinstance(model.replay_buffer, HerReplayBuffer)
+                and not model.replay_buffer.size()
+            ):
+                model.learning_starts = done + self.n_envs * self._episode_steps  # It samples only whole episodes.
         board = (
             os.path.join(self.tensorboard_log, Path(self.save_path).name) if self.tensorboard_log else self.save_path
         )
@@ -224,20 +255,14 @@ class BatchedExperimentManager(ExperimentManager):
             print(f"Stopped at step {model.num_timesteps:,}. Resume with: {command}")
 
 
-def _storable(value: Any) -> Any:
-    """Return an argument as `config.yml` keeps it: paths absolute, and a live object only described."""
-    if isinstance(value, os.PathLike):
-        return os.path.abspath(value)
+def _as_paths(value: Any, any_folder: bool) -> Any:
+    """Return text as a path where it names one. A folder without a model must not hide a policy's built-in name."""
     if isinstance(value, list | tuple):
-        return [_storable(item) for item in value]
-    if hasattr(value, "to_dict"):
-        return _storable(value.to_dict())
-    if isinstance(value, dict):
-        return {key: _storable(item) for key, item in value.items()}
-    return value if isinstance(value, str | int | float | None) else repr(value)
-
-
-def _as_paths(data: Any) -> Any:
-    if isinstance(data, list | tuple):
-        return [_as_paths(item) for item in data]
-    return Path(data) if isinstance(data, str) and os.path.exists(data) else data
+        return [_as_paths(item, any_folder) for item in value]
+    if (
+        isinstance(value, str)
+        and os.path.exists(value)
+        and (any_folder or is_saved_model(value) or value.endswith(".npz"))
+    ):
+        return Path(value)
+    return value

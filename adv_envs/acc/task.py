@@ -107,6 +107,11 @@ class ACCTask(EpisodicTask):
                 given[1] = pedals[:, 0]
             arguments = (episodes, self._rules, self._networks, given, n_ticks, self._scratch, self._traces, scores)
             run_parallel(self._n_threads, stepping.advance, self.n_worlds, *arguments, observations)
+        if len(self._own_networks) and not np.isfinite(observations).all():
+            side = "lead" if np.isnan(episodes["lead_speed"]).any() else "follower"
+            given_as = getattr(self.config, side, None)
+            name = given_as if isinstance(given_as, str | os.PathLike) else "network"
+            raise InputError(f"The {side} '{name}' returned NaN: its values overflow. Train it again.")
         return observations, scores[0], episodes["terminated"].copy(), episodes["truncated"].copy(), {"cost": scores[1]}
 
     def end_info(self, worlds: IntArray) -> Columns:

@@ -24,7 +24,8 @@ class GooseConfig(SceneConfig):
         ego: "idm", "replay", or a policy for `AdvWaymo-v0`: a model, a callable or "module:name".
         layout: The layout of that policy's observations.
         motion: "curve" puts the opponent on the curve. "tracked" replays its first second and then has it drive
-            after the curve within a car's limits, as an adversary of `AdvWaymo-v0` does.
+            after the curve within a car's limits, as an adversary of `AdvWaymo-v0` does. As there, a replayed
+            ego then ends the scenario when it arrives.
         reward: "dense" or "sparse".
         terminate_on_success: Whether meeting the goal ends the episode.
         n_actions: Actions until the episode is truncated.

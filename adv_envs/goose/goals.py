@@ -91,10 +91,14 @@ class Goal:
         check_flag("car_limits", car_limits)
         if not isinstance(constraints, Mapping) or not constraints:
             raise InputError(f"constraints is {constraints!r}. Give bounds by measure, as in min_gap: {{at_most: 0}}.")
-        slots = [slot for measure, bounds in constraints.items() for slot in _parse(_word(measure), bounds)]
-        for measure, limit in _CAR_LIMITS.items() if car_limits else ():
-            if not any(slot.measure == measure and slot.kind != "at_least" for slot in slots):
-                slots += _parse(measure, {"at_most": limit})
+        given = [(_word(measure), bounds) for measure, bounds in constraints.items()]
+        if len(dict(given)) < len(given):
+            raise InputError(
+                f"A measure is given twice: {', '.join(map(str, constraints))}. Put its bounds in one place."
+            )
+        limits = _CAR_LIMITS if car_limits else {}
+        given += [(measure, {"at_most": limit}) for measure, limit in limits.items() if measure not in dict(given)]
+        slots = [slot for measure, bounds in given for slot in _parse(measure, bounds, limits.get(measure))]
         self.slots = tuple(slots)
         self._check()
         self._columns = [MEASURE_NAMES.index(slot.measure) for slot in slots]
@@ -156,11 +160,7 @@ class Goal:
 
     def _check(self) -> None:
         spans = {name: (measure.low, measure.high) for name, measure in MEASURES.items()}
-        seen: set[tuple[str, str]] = set()
         for slot in self.slots:
-            if (slot.measure, slot.kind) in seen:
-                raise InputError(f"{slot.measure} is given twice. Put its bounds in one place.")
-            seen.add((slot.measure, slot.kind))
             (low, high), (own_low, own_high) = spans[slot.measure], slot.span()
             if max(low, own_low) > min(high, own_high):
                 raise InputError(
@@ -180,7 +180,7 @@ def _word(text: Any) -> str:
     return "_".join(str(text).lower().replace("-", " ").split())
 
 
-def _parse(measure: str, bounds: Any) -> list[Constraint]:
+def _parse(measure: str, bounds: Any, limit: float | None) -> list[Constraint]:
     if measure not in MEASURES:
         raise InputError(f"The measure {measure!r} is unknown. {suggest(measure, MEASURES)}")
     given = {_word(key): value for key, value in bounds.items()} if isinstance(bounds, Mapping) else {}
@@ -188,6 +188,8 @@ def _parse(measure: str, bounds: Any) -> list[Constraint]:
     kinds = [kind for kind in _KINDS if kind in given]
     if not kinds or len(given) < len(bounds):
         raise InputError(f"{measure}: {bounds!r} is no constraint. Give at_most, at_least or equal, each once.")
+    if kinds == ["at_least"] and limit is not None:
+        kinds, given["at_most"] = ["at_most", "at_least"], limit
     for key, value in given.items():
         with contextlib.suppress(ValueError):  # YAML reads 1e-2 as text. Any other text is refused next.
             given[key] = float(value) if isinstance(value, str) else value
@@ -199,7 +201,9 @@ def _parse(measure: str, bounds: Any) -> list[Constraint]:
         raise InputError(f"{measure}: weight times bound exceeds {GOAL_RANGE / 2:g}. Give a smaller weight.")
     if "tightest" in given:
         if kinds not in (["at_most"], ["at_least"]):
-            raise InputError(f"{measure}: tightest needs either at_most or at_least, alone. Remove it.")
+            raise InputError(
+                f"{measure}: tightest needs either at_most or at_least, alone. Remove it, or the car limit."
+            )
         check_number(f"tightest of {measure}", given["tightest"], *((-500, bound) if "at_most" in given else (bound,)))
     return [
         Constraint(

@@ -85,8 +85,11 @@ class Studio:
         for i, (world, cast) in enumerate(zip(worlds.tolist(), casts, strict=True)):
             log, designs.fitted[world], sizes[i] = self._fit(cast.scene, cast.opponent)
             designs.logs[world, : len(log)].view(np.uint8)[:] = log.view(np.uint8)
-            if self._ego == "replay":
+            if self._ego == "replay" and self.config.motion == "tracked":  # AdvWaymo-v0 ends at the ego's arrival.
                 self.set_rollout(world, logged_rollout(bank, cast.scene, cast.seat))
+            elif self._ego == "replay":
+                row = bank.store.rows("seats", cast.scene)[cast.seat]
+                self.set_rollout(world, bank.log(cast.scene)[ATTACK_STEP:, row])
         designs.points[worlds], designs.weights[worlds] = designs.fitted[worlds], 1.0
         top_speeds = tables["tracks"]["top_speed"][index["tracks"] + tables["seats"][index["seats"] + seats]]
         values = (opponents, blockers, *sizes.T, np.maximum(top_speeds, _LEAST_TOP_SPEED))

@@ -8,6 +8,8 @@ from adv_envs.shields.options import Forecast
 from adv_envs.sim.geometry import norm, on_same_level
 from adv_envs.sim.state import DT
 
+_STANDING = 0.5  # m/s
+
 
 @kernel
 def forecast_worlds(
@@ -30,7 +32,7 @@ def forecast_worlds(
         for number in range(out.plans.shape[1]):
             plan = out.plans[i, number, : out.horizons[i, number] + 1]
             travel = _roll_out(
-                path_of(paths, scene, scene.ego), ego, accelerations[i, number], durations[i, number], plan
+                path_of(paths, scene, scene.ego), ego, accelerations[i, number], durations[i, number], False, plan
             )
             farthest, horizon = max(farthest, travel), max(horizon, out.horizons[i, number])
         count = 0
@@ -42,14 +44,16 @@ def forecast_worlds(
             sizes = ego.half_length + ego.half_width + other.half_length + other.half_width
             near = distance <= farthest + other.speed * DT * horizon + sizes + reach
             if near and on_same_level(other.z - ego.z, distance * distance):
-                _roll_out(path_of(paths, scene, index), other, 0.0, 0, out.others[i, count, : horizon + 1])
+                path = path_of(paths, scene, index)
+                parks = min(other.speed, path[-1].speed) < _STANDING  # Its path does not lead out of the scene.
+                _roll_out(path, other, 0.0, 0, parks, out.others[i, count, : horizon + 1])
                 count += 1
         out.counts[i] = count
 
 
 @kernel
-def _roll_out(path: Records, car: Record, acceleration: float, duration: int, out: Records) -> float:
-    """Write a car's BOXes from now on, and return how far it goes [m]. Past its path's end it has vanished."""
+def _roll_out(path: Records, car: Record, acceleration: float, duration: int, stays: bool, out: Records) -> float:
+    """Write a car's BOXes from now on, and return how far it goes [m]. Past its path it `stays`, or is gone."""
     speed, along, cursor = car.speed, car.along, car.cursor
     for step in range(len(out)):
         box = out[step]
@@ -57,6 +61,6 @@ def _roll_out(path: Records, car: Record, acceleration: float, duration: int, ou
         place(path[cursor], path[after], share, box)
         box.half_length, box.half_width, box.speed = car.half_length, car.half_width, speed
         # The step that passes the end still counts: an ego can crash as it arrives.
-        box.valid = step == 0 or along - DT * speed <= path[-1].along
+        box.valid = stays or step == 0 or along - DT * speed <= path[-1].along
         speed, along = roll(speed, along, acceleration if step < duration else 0.0)
     return along - car.along

@@ -91,8 +91,8 @@ class Cars(Robot):
     def features(self, observations: FloatArray) -> FloatArray:
         """Return gaps and differences of speed. In the observation a metre is only 0.01."""
         positions, speeds = (self.state_of(observations)[:, part::2] for part in (0, 1))
-        gaps, closing = (-np.diff(positions) - 5.5) / 1.5, np.diff(speeds) / 3
-        return np.column_stack([gaps, closing, (speeds[:, [0, _AGENT]] - 25) / 4, positions[:, 0] / 50 - 2])
+        gaps, closing = (-np.diff(positions) - 6) / 6, np.diff(speeds) / 30
+        return np.column_stack([gaps, closing, (speeds[:, [0, _AGENT]] - 25) / (4, 20), positions[:, 0] / 50 - 2])
 
     def start(self, chance: FloatArray) -> FloatArray:
         """Return first states. All other cars share one normal draw on their speeds."""

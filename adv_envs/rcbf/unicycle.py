@@ -14,6 +14,8 @@ STARTS = np.array([(-2.5, -2.5, 0), (-2.5, 2.5, 0), (-2.5, 0, 0), (2.5, -2.5, np
 MAX_HAZARDS = 32
 _SLOPE = 0.1  # m/s
 _BARRIER_SCALE = 1.2  # of a hazard's radius
+_CLEARANCE = 0.09  # m that a barrier keeps the body from its hazard, at least
+_TOLERATED_DEPTH = 0.014  # m inside a barrier
 
 
 def random_hazards(seed: int) -> FloatArray:
@@ -45,7 +47,6 @@ class Unicycle(Robot):
     input_weights = (1.0, 0.01)
     prior_std = (0.2, 0.2, 0.2)
     std_floor = (0.035, 0.035, 0.0)  # Three of these cover the slope, whatever mean was learned from it.
-    barrier_tolerance = 0.01
     observation_bound = 30.0
     has_goal = True
 
@@ -72,6 +73,8 @@ class Unicycle(Robot):
             raise InputError(f"hazards={hazards!r} cannot be used. {remedy}")
         self.hazards, self.varied_starts = rows, varied_starts
         self.barrier_gain, self.look_ahead = barrier_gain, look_ahead
+        self._radii = np.maximum(_BARRIER_SCALE * rows[:, 2], rows[:, 2] + look_ahead + _CLEARANCE)
+        self.barrier_tolerance = _TOLERATED_DEPTH * self._radii.min()
 
     def drift(self, states: FloatArray, times: FloatArray) -> FloatArray:
         """Return zeros."""
@@ -101,7 +104,7 @@ class Unicycle(Robot):
         cos, sin = np.cos(states[:, 2:]), np.sin(states[:, 2:])
         x = states[:, :1] + self.look_ahead * cos - self.hazards[:, 0]
         y = states[:, 1:2] + self.look_ahead * sin - self.hazards[:, 1]
-        return cos, sin, x, y, 0.5 * (x * x + y * y - (_BARRIER_SCALE * self.hazards[:, 2]) ** 2)
+        return cos, sin, x, y, 0.5 * (x * x + y * y - self._radii**2)
 
     def reward(self, states: FloatArray, inputs: FloatArray, next_states: FloatArray) -> FloatArray:
         """Return the metres gained toward the goal, and 1 more for reaching it."""
@@ -156,8 +159,8 @@ class Unicycle(Robot):
         from adv_envs.render.canvas import Canvas
 
         canvas = Canvas((0, 0.15), view=max(7.0, 2.2 * abs(state[:2]).max()))
-        for *centre, radius in self.hazards:
-            canvas.disc(centre, _BARRIER_SCALE * radius, None, "opponent")
+        for (*centre, radius), barrier in zip(self.hazards, self._radii, strict=True):
+            canvas.disc(centre, barrier, None, "opponent")
             canvas.disc(centre, radius, "script", "opponent")
         canvas.disc(GOAL, GOAL_RADIUS, "safe", "edge")
         canvas.disc(state[:2], 0.09, "ego", "edge")

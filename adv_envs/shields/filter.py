@@ -66,6 +66,8 @@ class SafetyFilter:
         check_number("k_d", k_d, 0)
         self.system, self.k_d = system, k_d
         self.disturbance = disturbance or ConstantDisturbance(system.prior_std)
+        if not hasattr(self.disturbance, "predict"):
+            raise InputError(f"disturbance={disturbance!r} is no model. Give one such as ConstantDisturbance(std).")
         self.std_floor = _checked_array(
             "std_floor", system.std_floor if std_floor is None else std_floor, np.size(system.prior_std), 0
         )
@@ -83,6 +85,11 @@ class SafetyFilter:
         """Return the program of each state."""
         system = self.system
         mean, std = self.disturbance.predict(system.disturbance_inputs(states))
+        if not np.shape(mean) == np.shape(std) == states.shape:
+            raise InputError(
+                f"The disturbance model gave shapes {np.shape(mean)} and {np.shape(std)} for states of shape "
+                f"{states.shape}. Give it a deviation for each state variable."
+            )
         a, b = system.conditions(states, mean, self.k_d * np.maximum(std, self.std_floor))
         name = f"{type(system).__name__}.conditions"
         if np.ndim(b) != 2 or np.shape(a) != (len(states), b.shape[1], len(self.input_limits)) or len(b) != len(states):
@@ -94,8 +101,8 @@ class SafetyFilter:
         return qp.Programs.of(finite(what, a), finite(what, b), system.slack_gain, self.input_limits, self._weights)
 
     def __call__(self, observations: ArrayLike, actions: ArrayLike) -> Filtered:
-        """Return the safe actions for a batch of nominal ones."""
-        states, nominal = self.states(observations), finite("An action", actions)
+        """Return the safe actions for a batch of nominal ones. These are clipped, or a huge one would buy slack."""
+        states, nominal = self.states(observations), finite("An action", actions).clip(-1, 1)
         if nominal.shape != (len(states), len(self.input_limits)):
             raise InputError(f"The actions have shape {nominal.shape}. Give {(len(states), len(self.input_limits))}.")
         return self.judge(states, nominal, qp.solve(self.programs(states), nominal * self.input_limits)[0])
@@ -105,7 +112,7 @@ class SafetyFilter:
         actions = np.clip(nominal + solutions[:, :-1] / self.input_limits, -1, 1)
         slack, least = solutions[:, -1], self.system.barriers(states).min(axis=1, initial=np.inf)
         flagged = (slack > self.system.slack_limit) | (least < -self.system.barrier_tolerance)
-        intervened = (np.abs(actions - nominal.clip(-1, 1)) > _INTERVENTION).any(axis=1)
+        intervened = (np.abs(actions - nominal) > _INTERVENTION).any(axis=1)
         return Filtered(actions, intervened, slack, least, flagged)
 
 

@@ -3,7 +3,7 @@
 import abc
 import dataclasses
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -96,6 +96,10 @@ class GeometricPredictor(CollisionPredictor):
         check_choice("shape", self.shape, SHAPES)
         check_number("margin", self.margin, 0)
         object.__setattr__(self, "reach", 2 * self.margin)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the settings, which the argument `predictor` also takes."""
+        return dataclasses.asdict(self)
 
     def first_contacts(self, forecast: Forecast) -> IntArray:
         """Return the first step at which each plan touches anybody, or 0."""

@@ -117,6 +117,9 @@ def test_hardening_starts_as_its_follower_and_removes_the_weakness(tmp_path):
     model = HardeningPPO.load(run / f"{FOLLOWER}.zip")
     assert len(model.adversaries) == 2
     assert [attack_follower(follower, "tuned", 20)["crashes"] for follower in (imitation, to_network(model))] == [20, 0]
+    model.set_env(adv_algos.make_vec_env(FOLLOWER, 128))
+    model.adversary_steps = 1
+    assert len(model.learn(1).adversaries) == 3
     with pytest.raises(InputError, match="adv acc clone"):
         HardeningPPO("MlpPolicy", FOLLOWER, start_from="idm")
 
@@ -126,5 +129,8 @@ def test_the_table_has_a_row_for_each_pair_and_a_plot_for_each_crash(adv, tmp_pa
     rows = json.loads(adv(*command, "--plots", tmp_path, "--json")[1])["rows"]
     assert [(row["crashes"], row["episodes_to_first_crash"]) for row in rows] == [(2, 1), *[(0, None)] * 3]
     assert sorted(path.name for path in tmp_path.rglob("*.png")) == ["crash_0.png", "crash_1.png"]
+    TIMID.save(tmp_path / "lead.npz")
+    assert "0 of 2" in adv("acc", "table", "idm", "--leads", tmp_path / "lead.npz", "--episodes", 2)[1]
+    assert "cannot set follower" in adv(*command, "--env-kwargs", "follower:idm")[2]
     assert "2 of 2" in adv(*command)[1]
     assert "Nothing is overwritten" in adv(*command, "--plots", tmp_path)[2]

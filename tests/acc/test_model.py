@@ -201,6 +201,10 @@ def fragile(seen):
         (chatty, r"'chatty' returned shape \(2, 4\)"),
         (fragile, "'fragile' raised KeyError"),
         (3, "'int' is not callable"),
+        (
+            Network([np.full((4, 2), 3e38), np.array([[1], [-1]])], [np.zeros(2), np.zeros(1)], ["relu", "tanh"]),
+            "'network' returned NaN",
+        ),
     ],
 )
 def test_a_faulty_follower_is_named(follower, message):

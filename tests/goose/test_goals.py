@@ -9,6 +9,7 @@ from adv_envs.goose import MEASURES, PRESETS, Goal, load_goal
 from adv_envs.goose.simulation import MEASURE_NAMES
 
 MIXED = Goal({"min_gap": {"at_least": 1, "at_most": 3}, "lead": {"equal": 5, "tolerance": 1}}, car_limits=False)
+HARSH = Goal({"max_accel": {"at_least": 3, "weight": 1}, "min_gap": {"at_most": 0}})  # It also gets a car limit.
 TEXT = "opponent: ahead\nconstraints:\n  ego_braking: {at_least: 4}\n  min_gap:\n    at_least: 0.5\n"
 
 
@@ -36,7 +37,7 @@ def test_an_achieved_goal_satisfies_itself_and_is_never_tighter_than_the_real_on
     assert not goal.excess(goal.desired(), achieved)[inequalities].any()
 
 
-@pytest.mark.parametrize("goal", [MIXED, *PRESETS.values(), Goal({"min_gap": {"at_most": 2, "tightest": 0}})])
+@pytest.mark.parametrize("goal", [MIXED, *PRESETS.values(), Goal({"min_gap": {"at_most": 2, "tightest": 0}}), HARSH])
 def test_a_goal_survives_its_plain_form(goal):
     assert load_goal(goal.to_dict()) == goal
 
@@ -65,7 +66,7 @@ def test_a_file_reads_as_people_save_it(tmp_path, content):
         ("constraints: {min_gapp: {at_most: 0}}", "'min_gapp' is unknown. Did you mean 'min_gap'"),
         ("constraints: {lead: {at_most: 1, at_least: 2}}", "contradict"),
         ("constraints: {min_gap: {at_most: -1}}", "contradict"),
-        ("constraints: {max_accel: {at_least: 9}}", "contradict: max_accel <= 8"),
+        ("constraints: {max_accel: {at_least: 9}}", "contradict: max_accel >= 9"),
         ("constraints: {min_gap: {at_most: 0}, min_ttc: {at_least: 1}}", "makes min_ttc 0"),
         ("constraints: {max_offset: {at_most: 1}, final_offset: {at_least: 2}}", "cannot exceed"),
         ("constraints: {blocker_ttc: {at_most: 3}}", "needs a blocker"),

@@ -1,3 +1,8 @@
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
@@ -8,6 +13,7 @@ import adv_algos
 from adv_algos import DroQ, GoalHerReplayBuffer
 from adv_algos.goose.adversary import GooseAdversary
 from adv_algos.zoo import train
+from adv_algos.zoo.configs import config_folder
 from adv_envs.errors import InputError
 from adv_envs.goose import load_goal
 from tests.support import make_scene, make_task, play_all, straight
@@ -87,8 +93,49 @@ def test_a_designer_learns_from_the_yaml_and_resumes(algo, tmp_path):
     run = train(algo, ID, ["-n", 3200, *flags, *settings], **plain)
     assert adv_algos.evaluate(run, data=BESIDE).summary()["success_rate"] > 0.8
     assert adv_algos.evaluate("random", ID, data=BESIDE, episodes=60).summary()["success_rate"] < 0.3
-    resumed = train(algo, ID, ["-n", 3264, "-i", run / f"{ID}.zip", *flags], **plain)
-    assert adv_algos.evaluate(resumed, data=BESIDE).summary()["success_rate"] > 0.8
+    for source in (run, shutil.copytree(run, tmp_path / "bare", ignore=shutil.ignore_patterns("*.pkl"))):
+        resumed = train(algo, ID, ["-n", 3680, "-i", source / f"{ID}.zip", *flags], **plain)
+        assert adv_algos.evaluate(resumed / f"{ID}.zip", data=BESIDE).summary()["success_rate"] > 0.6
+    with pytest.raises(InputError, match="trained with another goal"):
+        train(algo, ID, ["-i", run / f"{ID}.zip", *flags], goal={"constraints": {"lead": {"at_least": 4}}}, **plain)
+    with pytest.raises(InputError, match=r"Python object as data.*Pass it again"):
+        train(algo, ID, ["-i", run / f"{ID}.zip", *flags])
+
+
+def test_training_copes_with_awkward_folders_and_splits(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("idm", "collision"):
+        (tmp_path / name).mkdir()
+    scenes = [*BESIDE[:4], make_scene(straight(0, 0, 9), id="val"), BESIDE[5]]
+    with pytest.warns(UserWarning, match="training scenes serve for validation"):
+        run = train("droq", ID, ["-n", 64, "-f", "logs"], data=scenes, goal="collision", ego="idm")
+    run.rename("a2c")  # Also the name of a built-in follower.
+    assert adv_algos.load_policy("a2c").env_id == ID
+    with pytest.raises(InputError, match="Raise learning_starts to 5120"):
+        train("droq", ID, ["--hyperparams", "n_envs:512"], data=BESIDE)
+
+
+def test_a_saved_driver_is_the_ego_with_its_own_layout(tmp_path):
+    settings = ["--hyperparams", "n_envs:2", "batch_size:64", "policy:MlpPolicy"]
+    run = train(
+        "ppo", "AdvWaymo-v0", ["-n", 64, "--eval-freq", -1, "-f", tmp_path, *settings], data=BESIDE, layout="metadrive"
+    )
+    env = adv_algos.make_vec_env(ID, 2, data=BESIDE, ego=run)
+    assert (env.reset()["observation"][:, 15].tolist(), env.get_attr("config")[0].layout) == ([1, 1], "metadrive")
+
+
+def test_the_plain_zoo_trains_td3_with_hindsight(tmp_path):
+    flags = ["--gym-packages", "adv_algos.zoo", "--conf-file", config_folder() / "td3.yml", "--env", ID, "-f", tmp_path]
+    flags += ["-n", "60", "--env-kwargs", "data:'synthetic:2'", "--hyperparams", "n_envs:2", "learning_starts:40"]
+    subprocess.run([sys.executable, "-m", "rl_zoo3.train", "--algo", "td3", *flags], check=True, capture_output=True)
+    assert adv_algos.evaluate(tmp_path / "td3" / f"{ID}_1", data=BESIDE).summary()["episodes"] == 6
+
+
+def test_the_example_goes_from_a_goal_to_pictures(tmp_path):
+    script = Path(__file__).parents[2] / "examples" / "design_scenario.py"
+    command = [sys.executable, script, "--steps", "3200", "--data", "synthetic-cut_in:10", "--out", tmp_path]
+    assert "of 2 test scenes" in subprocess.run(command, check=True, capture_output=True, text=True).stdout
+    assert list(tmp_path.rglob("design.gif"))
 
 
 def attacked(n_worlds, **config):

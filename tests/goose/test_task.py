@@ -27,9 +27,9 @@ def measured(scene, **kwargs):
 
 
 def test_measures_of_a_worked_example():
-    """The replayed ego gains 2 m/s on a car 30 m ahead, until it arrives at 8.6 s."""
+    """The replayed ego gains 2 m/s on a car 30 m ahead, for 9 s."""
     info = measured(make_scene(straight(0, 0, 10), straight(30, 0.5, 8), straight(30, 4, 8)), ego="replay")
-    gap = 30 - 2 * 8.6 - HALF_LENGTHS
+    gap = 30 - 2 * 9 - HALF_LENGTHS
     expected = {"min_gap": gap, "min_ttc": gap / 2, "lead": gap + HALF_LENGTHS, "others_gap": 1.5, "blocker_ttc": 10}
     expected |= {"max_offset": 0.5, "final_offset": 0.5}
     assert {name: info[name] for name in MEASURES} == pytest.approx(dict.fromkeys(MEASURES, 0) | expected, abs=0.01)

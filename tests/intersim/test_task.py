@@ -121,6 +121,12 @@ def test_gaps_no_map_sizeless_pedestrians_and_parked_cars_work(tmp_path):
     assert ending(holding(1.0), tmp_path)["crash_with"] == 2
 
 
+def test_a_parked_car_with_a_noisy_speed_stays_in_the_forecast():
+    scene = make_scene(straight(0, 0, 6), straight(30, 0, 0))
+    scene.velocities[1, :, 0] = 0.01
+    assert 20 < ending("cruise", scene, SAFE)["distance"] < 26
+
+
 def test_an_ego_that_never_moves_is_left_out_or_named():
     parked, moving = make_scene(straight(0, 0, 0), id="parked"), make_scene(straight(0, 0, 5))
     with pytest.raises(SceneError, match="does not move 1 m in any of the 1 scenes"):

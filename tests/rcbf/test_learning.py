@@ -7,11 +7,12 @@ import numpy as np
 import pytest
 import torch
 from stable_baselines3 import PPO
-from stable_baselines3.common.vec_env import VecNormalize
+from stable_baselines3.common.vec_env import VecFrameStack, VecNormalize
 
 import adv_algos
 from adv_algos import SACRCBF, GPDisturbance, SafetyLogger
 from adv_algos.rcbf.gp import factorise, fit_process, predict_factorised
+from adv_algos.zoo import train
 from adv_envs.errors import InputError
 from adv_envs.rcbf import Unicycle, random_hazards
 from adv_envs.shields import ConstantDisturbance, SafetyWarning, SafetyWrapper
@@ -121,8 +122,18 @@ def test_a_model_guards_the_hazards_of_the_env_that_it_is_put_in(tmp_path):
     SACRCBF("MlpPolicy", UNICYCLE, modular=True, **TINY).save(tmp_path / "model.zip")
     moved = SACRCBF.load(tmp_path / "model.zip", gymnasium.make(UNICYCLE, hazards=7))
     assert np.array_equal(moved.policy.safety.filter.system.hazards, random_hazards(7))
-    adv_algos.evaluate(moved, UNICYCLE, episodes=1, hazards=8, max_episode_steps=2)
-    assert np.array_equal(moved.policy.safety.filter.system.hazards, random_hazards(8))
+    start = [(-2.5, -2.5, 0.9)]  # Any action at all is too risky in this hazard, so a model that guards it must warn.
+    with pytest.warns(SafetyWarning):
+        adv_algos.evaluate(moved, UNICYCLE, episodes=1, hazards=start, max_episode_steps=2)
+    assert np.array_equal(moved.policy.safety.filter.system.hazards, random_hazards(7))
+
+
+def test_a_run_resumes_with_new_safety_settings_and_keeps_its_hazards(tmp_path):
+    flags = ["-f", tmp_path, "--eval-freq", -1, "--hyperparams", "learning_starts:16", "deterministic_policy:True"]
+    run = train("sac_rcbf", UNICYCLE, ["-n", 32, *flags], hazards=random_hazards(3))
+    resumed = train("sac_rcbf", UNICYCLE, ["-n", 64, "-i", run / f"{UNICYCLE}.zip", *flags, "k_d:6"])
+    safety = SACRCBF.load(resumed / f"{UNICYCLE}.zip").policy.safety.filter
+    assert (safety.k_d, safety.system.hazards.tolist()) == (6, random_hazards(3).tolist())
 
 
 @pytest.mark.parametrize(
@@ -134,6 +145,9 @@ def test_a_model_guards_the_hazards_of_the_env_that_it_is_put_in(tmp_path):
         ({"rollout_kwargs": {"horizn": 2}}, "Did you mean 'horizon'"),
         ({"env": "Pendulum-v1"}, "Pass system="),
         ({"env": lambda: VecNormalize(adv_algos.make_vec_env(CARS))}, "Turn normalize off"),
+        ({"env": lambda: VecFrameStack(adv_algos.make_vec_env(CARS), 2)}, "Do not stack"),
+        ({"env": lambda: adv_algos.make_vec_env(CARS, shield="cbf")}, "Remove the shield"),
+        ({"env": lambda: SafetyWrapper(gymnasium.make(CARS))}, "Remove the shield"),
     ],
 )
 def test_bad_settings_are_named(kwargs, message):

@@ -72,9 +72,9 @@ def ram(observations, rng, step):
 
 
 def bang_bang(observations, rng, step):
-    """Each world holds full input, and flips it with a period of its own."""
+    """Each world holds full input or far more, and flips it with a period of its own."""
     worlds = np.arange(len(observations))
-    return np.where((step // (1 + worlds // 2) + worlds) % 2, 1.0, -1.0)[:, None]
+    return np.where((step // (1 + worlds // 2) + worlds) % 2, 1.0, -1.0)[:, None] * 1e3 ** (worlds[:, None] % 3)
 
 
 def wander(observations, rng, step):
@@ -102,6 +102,14 @@ def test_no_violation_in_a_thousand_episodes_behind_the_wrapper(env_id, behaviou
     assert violations(VectorSafetyWrapper(gymnasium.make_vec(env_id, 1000, **varied), **settings), behaviour) == 0
     if behaviour is not wander:
         assert violations(gymnasium.make_vec(env_id, 50, **varied), behaviour) >= 45
+
+
+@pytest.mark.parametrize("settings", [{"look_ahead": 0.5}, {"hazards": [(0, 0, 0.1)]}])
+def test_other_sizes_keep_the_body_out_and_flag_it_inside(settings):
+    env = SafetyWrapper(gymnasium.make(UNICYCLE, **settings), **TIGHT)
+    env.reset(options={"state": (1.0, 0, 0)})
+    assert not any(env.step(np.array([-1e5, 0.0]))[4]["cost"] for _ in range(200))
+    assert env.filter(env.unwrapped.system.observation_of(np.array([(0.09, 0, 0)])), [(0, 0)]).flagged[0]
 
 
 def test_the_wrapper_and_the_shield_argument_execute_the_certified_action():
@@ -149,6 +157,8 @@ class Broken(Hovercraft):
         (lambda: SafetyFilter(Hovercraft())([(2, 0)], [(np.inf, 0)]), "An action is NaN"),
         (lambda: SafetyFilter(Broken())([(2, 0)], [(0, 0)]), "Broken.conditions"),
         (lambda: SafetyFilter(Hovercraft(), std_floor=(1, 2, 3)), "std_floor has shape"),
+        (lambda: SafetyFilter(Hovercraft(), "constant"), "is no model"),
+        (lambda: SafetyFilter(Hovercraft(), ConstantDisturbance(0.1))([(2, 0)], [(0, 0)]), "for each state variable"),
         (lambda: SafetyWrapper(gymnasium.make("Pendulum-v1")), "no attribute `system`"),
         (lambda: SafetyWrapper(gymnasium.make("Pendulum-v1"), Cars()), "RescaleAction"),
         (lambda: gymnasium.make(UNICYCLE, hazards=[(0, 0, -1)]), "positive radii"),

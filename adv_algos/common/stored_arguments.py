@@ -1,0 +1,37 @@
+"""An environment's arguments as a run's `config.yml` keeps them."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from adv_envs.errors import InputError
+
+
+def storable(value: Any) -> Any:
+    """Return an argument as plain values, with absolute paths. A live object is only described, in <>."""
+    if isinstance(value, os.PathLike):
+        return os.path.abspath(value)
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    if hasattr(value, "to_dict"):
+        return storable(value.to_dict())
+    if isinstance(value, list | tuple):
+        return [storable(item) for item in value]
+    if isinstance(value, dict):
+        return {key: storable(item) for key, item in value.items()}
+    return value if isinstance(value, str | int | float | None) else f"<{repr(value).strip('<>')}>"
+
+
+def check_restored(env_kwargs: Mapping[str, Any]) -> None:
+    """Refuse arguments in which the description of a live object stands for the object."""
+    for name, value in env_kwargs.items():
+        if _is_description(value):
+            raise InputError(f"The run had a Python object as {name}, which it could not keep: {value}. Pass it again.")
+
+
+def _is_description(value: Any) -> bool:
+    if isinstance(value, list | dict):
+        return any(map(_is_description, value.values() if isinstance(value, dict) else value))
+    return isinstance(value, str) and value.startswith("<") and value.endswith(">")
