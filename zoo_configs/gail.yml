@@ -1,5 +1,6 @@
+# As many low-level steps as shail takes.
 Intersim-v0:
-  n_timesteps: !!float 4e6
+  n_timesteps: !!float 3e6
   n_envs: 128
   policy: MlpPolicy
   policy_kwargs: "dict(net_arch=[64, 64], log_std_init=-1.5)"
@@ -7,6 +8,8 @@ Intersim-v0:
   batch_size: 1024
   n_epochs: 2
   learning_rate: lin_1e-3
-  gamma: 0.99
+  gamma: 0.98
+  reward_scale: 0.04
+  speed_bonus: 0.04
   gae_lambda: 0.95
-  discriminator_kwargs: {row_arch: [24, 24], head_arch: [24], gradient_steps: 4, learning_rate: 0.002}
+  discriminator_kwargs: {row_arch: [24, 24], head_arch: [24], gradient_steps: 8, learning_rate: 0.002, action_noise: 2.0}

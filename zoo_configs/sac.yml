@@ -20,7 +20,7 @@ AdvWaymo-v0:
     mirror_prob: 0.5
 
 # No safety layer: the baseline for sac_rcbf, with its settings.
-SafeUnicycle-v0: &unicycle
+SafeCars-v0: &cars
   n_timesteps: 48000
   n_envs: 8
   policy: MlpPolicy
@@ -36,5 +36,13 @@ SafeUnicycle-v0: &unicycle
   target_entropy: 0
   ent_coef: auto_0.002
 
-SafeCars-v0:
-  <<: *unicycle
+SafeUnicycle-v0:
+  <<: *cars
+  n_timesteps: 32000
+  n_steps: 8
+  gamma: 0.99
+  target_entropy: -2
+  # White noise never turns the robot for long enough to get round a hazard.
+  noise_type: ornstein-uhlenbeck
+  noise_std: 0.4
+  ent_coef: auto_0.01

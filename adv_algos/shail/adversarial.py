@@ -14,7 +14,7 @@ from stable_baselines3.common.policies import BasePolicy
 
 from adv_algos.shail.discriminator import Discriminator
 from adv_algos.shail.expert import expert_steps
-from adv_algos.shail.policy import OptionPolicy, SectorPolicy
+from adv_algos.shail.policy import OptionPolicy, SectorPolicy, physical_rows
 from adv_envs.arguments import check_keywords, check_number
 from adv_envs.arrays import BoolArray, FloatArray, IntArray
 from adv_envs.errors import InputError
@@ -54,6 +54,8 @@ class AdversarialImitation(OnPolicyAlgorithm):
         discriminator_kwargs: See `Discriminator`.
         gamma: The discount of a low-level step.
         reward_scale: On the discriminator's rewards, so that values are of a size near 1.
+        speed_bonus: Added to a low-level step's reward for each m/s. Replayed traffic runs into a car that lags behind
+            its recording, but leaves room for one that is a little ahead.
 
     Attributes:
         discriminator: It is saved with the model, and so is its optimiser.
@@ -71,11 +73,13 @@ class AdversarialImitation(OnPolicyAlgorithm):
         gamma: float = 0.998,
         gae_lambda: float = 0.9,
         reward_scale: float = 0.02,
+        speed_bonus: float = 0.0,
         **kwargs: Any,
     ) -> None:
         check_keywords("discriminator_kwargs", discriminator_kwargs or {}, inspect.signature(Discriminator).parameters)
         check_number("reward_scale", reward_scale, 1e-9)
-        self.algo_name, self.reward_scale = self._name, reward_scale
+        check_number("speed_bonus", speed_bonus, 0)
+        self.algo_name, self.reward_scale, self.speed_bonus = self._name, reward_scale, speed_bonus
         self.demonstrations, self.discriminator_kwargs = demonstrations, dict(discriminator_kwargs or {})
         super().__init__(policy, env, gamma=gamma, gae_lambda=gae_lambda, **kwargs)
 
@@ -124,7 +128,8 @@ class AdversarialImitation(OnPolicyAlgorithm):
         own = torch.as_tensor(steps[real], device=self.device)
         self.logger.record("imitation/discriminator_loss", self.discriminator.fit(own, self._expert))
         rewards = np.zeros(real.shape)
-        rewards[real] = self.discriminator.rewards(own).cpu().numpy()
+        speeds = physical_rows(own)[0][2]
+        rewards[real] = (self.discriminator.rewards(own) + self.speed_bonus * speeds).cpu().numpy()
 
         endings = [info for info in infos if "terminal_observation" in info]
         crashed = np.reshape([info.get("crash", False) for info in infos], shape)

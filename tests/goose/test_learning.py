@@ -20,7 +20,7 @@ from tests.support import make_scene, make_task, play_all, straight
 
 ID = "AdvGoose-v0"
 TINY = {"buffer_size": 2000, "learning_starts": 100, "batch_size": 16, "policy_kwargs": {"net_arch": [16]}, "seed": 0}
-BESIDE = [make_scene(straight(0, 0, 10), straight(i, 7 + i / 4, 10), id=f"s{i}") for i in range(6)]
+BESIDE = [make_scene(straight(-i / 9, 0, 10), straight(i, 7 + i / 4, 10), id=f"s{i}") for i in range(6)]
 
 
 @pytest.mark.parametrize(
@@ -54,7 +54,7 @@ def test_relabelled_goals_get_the_right_reward_and_termination(buffer, terminate
 )
 def test_models_and_buffers_save_load_and_resume(algorithm, policy, tmp_path):
     env = adv_algos.make_vec_env(ID, 8, data=BESIDE, goal={"constraints": {"min_gap": {"at_most": 1}}})
-    model = algorithm(policy, env, replay_buffer_class=GoalHerReplayBuffer, **TINY)
+    model = algorithm(policy, env, replay_buffer_class=GoalHerReplayBuffer, **TINY | {"policy_kwargs": {"net_arch": [16]}})
     untrained = [network.features_extractor.gru.weight_hh_l0.clone() for network in (model.actor, model.critic)]
     model.learn(160).save(tmp_path / "model.zip")
     model.save_replay_buffer(tmp_path / "buffer.pkl")

@@ -106,7 +106,7 @@ def test_a_model_in_a_new_process_gives_the_same_safe_actions(tmp_path):
     assert np.array_equal(np.load(tmp_path / "out.npy"), expected)
     model.policy.safety.filter.disturbance = GPDisturbance(env.get_attr("system")[0].prior_std)
     assert abs(model.predict(observations, deterministic=True)[0] - expected).max() > 1e-3
-    assert len(SACRCBF.load(tmp_path / "model.zip", env).learn(40, reset_num_timesteps=False).samples) == 680
+    assert len(SACRCBF.load(tmp_path / "model.zip", env).learn(80, reset_num_timesteps=False).samples) == 720
 
 
 def test_predict_flags_an_unsafe_state_and_refuses_nan():
@@ -158,7 +158,7 @@ def test_bad_settings_are_named(kwargs, message):
 
 def test_ppo_trains_behind_the_wrapper_and_logs_it():
     logger = SafetyLogger()
-    model = PPO("MlpPolicy", SafetyWrapper(gymnasium.make(CARS)), n_steps=320, n_epochs=1, seed=0).learn(320, logger)
+    model = PPO("MlpPolicy", SafetyWrapper(gymnasium.make(CARS)), n_steps=320, n_epochs=1, seed=0).learn(320, logger, None)
     logged = model.logger.name_to_value
     assert (logged["safety/violations"], logged["safety/intervention_rate"] > 0.2) == (0, True)
     assert logged["safety/min_barrier"] < 1 > logged["safety/max_slack"] > 0

@@ -1,6 +1,6 @@
 # For --algo shail: no masks and no interruption.
 SafeIntersim-v0:
-  n_timesteps: !!float 4e5
+  n_timesteps: !!float 6e5
   n_envs: 128
   policy: MlpPolicy
   policy_kwargs: "dict(net_arch=[64, 64])"
@@ -11,6 +11,7 @@ SafeIntersim-v0:
   ent_coef: 0.003
   gamma: 0.98
   reward_scale: 0.04
+  speed_bonus: 0.04
   # An option's acceleration is a step function and a driver's is not. With little noise that alone tells them apart.
   discriminator_kwargs: {row_arch: [24, 24], head_arch: [24], gradient_steps: 8, learning_rate: 0.002, action_noise: 2.0}
   env_kwargs: {masks: false, interrupt: false}

@@ -1,5 +1,5 @@
 # For --algo sac_rcbf: the variant with no gradient through the safety layer.
-SafeUnicycle-v0: &unicycle
+SafeCars-v0: &cars
   n_timesteps: 48000
   n_envs: 8
   policy: MlpPolicy
@@ -19,5 +19,13 @@ SafeUnicycle-v0: &unicycle
   disturbance_kwargs: {stride: 8}
   differentiable: false
 
-SafeCars-v0:
-  <<: *unicycle
+SafeUnicycle-v0:
+  <<: *cars
+  n_timesteps: 32000
+  n_steps: 8
+  gamma: 0.99
+  target_entropy: -2
+  # White noise never turns the robot for long enough to get round a hazard.
+  noise_type: ornstein-uhlenbeck
+  noise_std: 0.4
+  reward_scale: 10

@@ -1,5 +1,5 @@
 # For --algo sac_rcbf: the variant that learns the task apart from the hazards.
-SafeUnicycle-v0: &unicycle
+SafeCars-v0: &cars
   n_timesteps: 48000
   n_envs: 8
   policy: MlpPolicy
@@ -18,8 +18,15 @@ SafeUnicycle-v0: &unicycle
   disturbance: gp
   disturbance_kwargs: {stride: 8}
   modular: true
-  env_kwargs: {varied_starts: true}
 
-SafeCars-v0:
-  <<: *unicycle
-  env_kwargs: {}
+SafeUnicycle-v0:
+  <<: *cars
+  n_timesteps: 32000
+  n_steps: 8
+  gamma: 0.99
+  target_entropy: -2
+  # White noise never turns the robot for long enough to get round a hazard.
+  noise_type: ornstein-uhlenbeck
+  noise_std: 0.4
+  reward_scale: 10
+  env_kwargs: {varied_starts: true}
