@@ -5,7 +5,7 @@ import os
 from collections.abc import Mapping, Sequence
 from importlib import resources
 from types import MappingProxyType
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from gymnasium import spaces
@@ -56,8 +56,8 @@ def resolve(argument: str, driver: Any, names: Mapping[str, str]) -> Any:
 class ACCTask(EpisodicTask):
     """N pairs of cars. `follower` is None where the agent drives it."""
 
-    inherited_arguments = ("lead_speeds", "lead_accelerations", "frictions", "caged")
-    training_arguments = ("random_starts",)
+    inherited_arguments: ClassVar[Sequence[str]] = ("lead_speeds", "lead_accelerations", "frictions", "caged")
+    training_arguments: ClassVar[Sequence[str]] = ("random_starts",)
     _agent_row: int
 
     def __init__(self, n_worlds: int, config: ACCConfig, reward: str, follower: Any) -> None:

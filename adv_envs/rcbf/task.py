@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Mapping, Sequence
 from types import MappingProxyType
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from gymnasium import spaces
@@ -52,7 +52,7 @@ class RobotTask(EpisodicTask):
     """
 
     reported = MappingProxyType({"success_rate": "is_success", "crash_rate": "crash", "mean_violations": "violations"})
-    inherited_arguments = ("shield", "shield_kwargs")
+    inherited_arguments: ClassVar[Sequence[str]] = ("shield", "shield_kwargs")
     reset_options = ("state",)
     steps_per_frame = 5
 

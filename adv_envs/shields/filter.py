@@ -112,7 +112,7 @@ class SafetyFilter:
         actions = np.clip(nominal + solutions[:, :-1] / self.input_limits, -1, 1)
         slack, least = solutions[:, -1], self.system.barriers(states).min(axis=1, initial=np.inf)
         flagged = (slack > self.system.slack_limit) | (least < -self.system.barrier_tolerance)
-        intervened = (np.abs(actions - nominal) > _INTERVENTION).any(axis=1)
+        intervened = np.abs(actions - nominal).max(axis=1) > _INTERVENTION
         return Filtered(actions, intervened, slack, least, flagged)
 
 

@@ -54,7 +54,9 @@ def test_relabelled_goals_get_the_right_reward_and_termination(buffer, terminate
 )
 def test_models_and_buffers_save_load_and_resume(algorithm, policy, tmp_path):
     env = adv_algos.make_vec_env(ID, 8, data=BESIDE, goal={"constraints": {"min_gap": {"at_most": 1}}})
-    model = algorithm(policy, env, replay_buffer_class=GoalHerReplayBuffer, **TINY | {"policy_kwargs": {"net_arch": [16]}})
+    model = algorithm(
+        policy, env, replay_buffer_class=GoalHerReplayBuffer, **TINY | {"policy_kwargs": {"net_arch": [16]}}
+    )
     untrained = [network.features_extractor.gru.weight_hh_l0.clone() for network in (model.actor, model.critic)]
     model.learn(160).save(tmp_path / "model.zip")
     model.save_replay_buffer(tmp_path / "buffer.pkl")

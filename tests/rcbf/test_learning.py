@@ -158,7 +158,9 @@ def test_bad_settings_are_named(kwargs, message):
 
 def test_ppo_trains_behind_the_wrapper_and_logs_it():
     logger = SafetyLogger()
-    model = PPO("MlpPolicy", SafetyWrapper(gymnasium.make(CARS)), n_steps=320, n_epochs=1, seed=0).learn(320, logger, None)
+    model = PPO("MlpPolicy", SafetyWrapper(gymnasium.make(CARS)), n_steps=320, n_epochs=1, seed=0).learn(
+        320, logger, None
+    )
     logged = model.logger.name_to_value
     assert (logged["safety/violations"], logged["safety/intervention_rate"] > 0.2) == (0, True)
     assert logged["safety/min_barrier"] < 1 > logged["safety/max_slack"] > 0
