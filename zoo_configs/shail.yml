@@ -1,15 +1,17 @@
 SafeIntersim-v0:
-  n_timesteps: !!float 6e5
+  n_timesteps: !!float 1.2e6
   n_envs: 128
   policy: MlpPolicy
   policy_kwargs: "dict(net_arch=[64, 64])"
-  n_steps: 32
-  batch_size: 1024
-  n_epochs: 2
+  n_steps: 64
+  batch_size: 2048
+  n_epochs: 3
   learning_rate: lin_2e-3
   ent_coef: 0.003
-  gamma: 0.98
-  reward_scale: 0.04
-  speed_bonus: 0.04
+  gamma: 0.99
+  gae_lambda: 0.95
+  reward_scale: 0.02
+  speed_bonus: 0.05
+  failure_penalty: 8
   # An option's acceleration is a step function and a driver's is not. With little noise that alone tells them apart.
   discriminator_kwargs: {row_arch: [24, 24], head_arch: [24], gradient_steps: 8, learning_rate: 0.002, action_noise: 2.0}

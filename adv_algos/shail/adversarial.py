@@ -56,6 +56,7 @@ class AdversarialImitation(OnPolicyAlgorithm):
         reward_scale: On the discriminator's rewards, so that values are of a size near 1.
         speed_bonus: Added to a low-level step's reward for each m/s. Replayed traffic runs into a car that lags behind
             its recording, but leaves room for one that is a little ahead.
+        failure_penalty: Taken from the scaled reward of an episode that ends in a crash or a time-out.
 
     Attributes:
         discriminator: It is saved with the model, and so is its optimiser.
@@ -74,11 +75,14 @@ class AdversarialImitation(OnPolicyAlgorithm):
         gae_lambda: float = 0.9,
         reward_scale: float = 0.02,
         speed_bonus: float = 0.0,
+        failure_penalty: float = 0.0,
         **kwargs: Any,
     ) -> None:
         check_keywords("discriminator_kwargs", discriminator_kwargs or {}, inspect.signature(Discriminator).parameters)
         check_number("reward_scale", reward_scale, 1e-9)
         check_number("speed_bonus", speed_bonus, 0)
+        check_number("failure_penalty", failure_penalty, 0)
+        self.failure_penalty = failure_penalty
         self.algo_name, self.reward_scale, self.speed_bonus = self._name, reward_scale, speed_bonus
         self.demonstrations, self.discriminator_kwargs = demonstrations, dict(discriminator_kwargs or {})
         super().__init__(policy, env, gamma=gamma, gae_lambda=gae_lambda, **kwargs)
@@ -140,6 +144,7 @@ class AdversarialImitation(OnPolicyAlgorithm):
         next_values = np.vstack([buffer.values[1:], last_values[: self.n_envs]])
         next_values[dones] = last_values[self.n_envs :]
         scaled = self.reward_scale * rewards.reshape(*shape, -1)
+        scaled[dones, 0] -= self.failure_penalty * np.array([not info.get("is_success") for info in endings])
         arguments = (scaled, lengths.reshape(shape), buffer.values, next_values, crashed, dones)
         buffer.advantages = option_advantages(*arguments, self.gamma, self.gae_lambda).astype(np.float32)
         buffer.rewards, buffer.returns = scaled.sum(axis=2, dtype=np.float32), buffer.advantages + buffer.values
