@@ -112,7 +112,7 @@ class Cars(Robot):
         return 0.1 * (_gaps(states) < _COSTLY_GAP).sum(axis=1)
 
     def draw(self, state: FloatArray, status: str, outcome: str) -> NDArray[np.uint8]:
-        """Return the lane around the agent, in blue. The red marks are its barriers."""
+        """Return the lane around the agent, in blue. Its bumpers meet the red marks at its barriers."""
         from adv_envs.render.canvas import Canvas
 
         positions = state[::2]
@@ -122,7 +122,7 @@ class Cars(Robot):
         canvas.line(np.array([(positions.min() - 50, 0), (positions.max() + 50, 0)]), "road", 4.0)
         for x in 5.0 * np.arange(positions.min() // 5 - 8, positions.max() // 5 + 8):
             canvas.line(np.array([(x, 1.7), (x + 2, 1.7)]), "white", 0.15)
-        for x in positions[_NEIGHBORS] + (-_BARRIER_GAP, _BARRIER_GAP):
+        for x in positions[_NEIGHBORS] + np.array([-1, 1]) * (_BARRIER_GAP - _COSTLY_GAP / 2):
             canvas.line(np.array([(x, -2), (x, 2)]), "opponent", 0.15)
         for car, x in enumerate(positions):
             canvas.car(
