@@ -21,24 +21,26 @@ AdvWaymo-v0:
 
 # No safety layer: the baseline for sac_rcbf, with its settings.
 SafeCars-v0: &cars
-  n_timesteps: 48000
-  n_envs: 8
+  n_timesteps: 96000
+  n_envs: 16
   policy: MlpPolicy
   policy_kwargs: "dict(net_arch=[64, 64], optimizer_kwargs=dict(fused=True))"
-  learning_rate: lin_2e-3
+  learning_rate: lin_1e-3
   buffer_size: 200000
   learning_starts: 1000
   batch_size: 256
   gradient_steps: 1
-  n_steps: 6
+  n_steps: 10
   gamma: 0.993
   tau: 0.05
-  target_entropy: 0
+  target_entropy: 0.3
   ent_coef: auto_0.002
 
 SafeUnicycle-v0:
   <<: *cars
   n_timesteps: 32000
+  n_envs: 8
+  learning_rate: lin_2e-3
   n_steps: 8
   gamma: 0.99
   target_entropy: -2

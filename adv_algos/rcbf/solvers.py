@@ -11,6 +11,8 @@ from adv_envs.shields import qp
 
 Solver = Callable[[qp.Programs, torch.Tensor], torch.Tensor]
 _RESIDUAL = 1e-4  # of a row scaled to its largest entry
+# The default solver, SCS, is no faster and can be off by a whole action where the slack is large.
+_CLARABEL = {"solve_method": "Clarabel", "tol_gap_abs": 1e-12, "tol_gap_rel": 1e-12, "tol_feas": 1e-12}
 
 
 def solve_exactly(programs: qp.Programs, nominal: torch.Tensor) -> torch.Tensor:
@@ -32,7 +34,7 @@ def solve_with_cvxpylayers(programs: qp.Programs, nominal: torch.Tensor) -> torc
     rows = rows * weights**-0.5  # With equal weights it converges far better.
     scales = torch.maximum(rows.abs().amax(dim=2), limits.detach().abs())
     rows, limits = rows / scales[:, :, None], limits / scales
-    (scaled,) = _shortest_vector_layer(*rows.shape[1:])(rows, limits, solver_args={"eps": 1e-10, "max_iters": 100_000})
+    (scaled,) = _shortest_vector_layer(*rows.shape[1:])(rows, limits, solver_args=dict(_CLARABEL))
     residual = float(((rows * scaled[:, None]).sum(dim=2) - limits).detach().max())
     if not residual <= _RESIDUAL:
         raise InputError(

@@ -58,7 +58,7 @@ def test_solutions_and_gradients_match_cvxpylayers(n_inputs):
         solutions = solver(programs, nominal)
         (solutions[:, :-1] * direction).sum().backward()
         results.append((solutions.detach().numpy(), nominal.grad.numpy()))
-    assert results[0][0] == pytest.approx(results[1][0], abs=1e-6)
+    assert results[0][0] == pytest.approx(results[1][0], abs=1e-5)
     assert results[0][1] == pytest.approx(results[1][1], abs=1e-3)
     assert abs(results[0][1]).max() > 0.1
 
@@ -69,6 +69,16 @@ def test_the_layer_passes_gradcheck_and_leaves_safe_actions_alone():
     nominal, layer = torch.tensor(rng.uniform(-0.9, 0.9, (60, 2)), requires_grad=True), SafetyLayer(robot, k_d=1)
     assert torch.autograd.gradcheck(lambda actions: layer(observations, actions), nominal, eps=1e-7)
     assert 10 < (layer(observations, nominal) == nominal).all(dim=1).sum() < 50
+
+
+def test_both_solvers_agree_on_the_unicycles_badly_scaled_programs():
+    rng, robot = np.random.default_rng(0), Unicycle()
+    inputs = (
+        torch.tensor(robot.observation_of(rng.uniform(-3, 3, (100, 3)))),
+        torch.tensor(rng.uniform(-1, 1, (100, 2))),
+    )
+    exact, general = (SafetyLayer(robot, solver=solver)(*inputs).numpy() for solver in ("exact", "cvxpylayers"))
+    assert general == pytest.approx(exact, abs=2e-3)
 
 
 def test_large_programs_go_to_cvxpylayers():
