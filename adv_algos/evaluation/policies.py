@@ -92,13 +92,16 @@ def load_policy(policy: Any, *, seed: int = 0, deterministic: bool = True, devic
 
 
 def _built_in(name: str, rng: np.random.Generator) -> Policy:
-    """Return random actions. An autopilot drives inside the environment, which then ignores them."""
+    """Return random actions, or zeros for an autopilot. That drives inside the environment, which ignores them."""
 
     def adapt(task: FamilyTask) -> Predict:
-        return lambda _, __, starts: (task.random_actions(rng, len(starts)), None)
+        if name == "random":
+            return lambda _, __, starts: (task.random_actions(rng, len(starts)), None)
+        return lambda _, __, starts: (np.zeros((len(starts), *task.action_space.shape)), None)
 
     def predict(observations: Observations, *_: Any) -> tuple[Any, Any]:
-        return rng.uniform(-1, 1, (len(observations), 2)) * (name == "random"), None
+        shape = (len(observations), 2)
+        return rng.uniform(-1, 1, shape) if name == "random" else np.zeros(shape), None
 
     prefix = BUILT_IN_POLICIES[name].partition(":")[0]
     env_id = prefix if prefix in ENVIRONMENTS else None
