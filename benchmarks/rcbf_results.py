@@ -60,13 +60,15 @@ def main():
         final = SavedModel.find(run / f"{env_id}.zip")
         model, monitor, history = final.load(), load_results(run), np.load(run / "evaluations.npz")
         returns, steps = history["results"].mean(axis=1), history["timesteps"]
-        episodes = np.searchsorted(monitor["l"].cumsum(), steps) + 1  # Counted in the order in which they ended.
+        episodes = np.searchsorted(monitor["l"].cumsum(), steps, "right")  # The worlds' episodes, laid end to end.
         reached = episodes[returns >= TARGETS[env_id]]
         violations = model.safety_log.violations if hasattr(model, "safety_log") else monitor["violations"].sum()
         settings = {"episodes": 1 if "Unicycle" in env_id else 200, "seed": SEED}
         line = f"{env_id} {label(final)}, seed {final.arguments['seed']}: "
         line += f"final return {adv_algos.evaluate(final.path, **settings).summary()['mean_return']:.2f}, "
-        line += f"target at episode {reached[0] if len(reached) else None} of {len(monitor)}, {violations} violations"
+        line += (
+            f"target after episode {reached[0] if len(reached) else None} of {len(monitor)}, {violations} violations"
+        )
         if label(final) in ("gp", "constant"):
             line += f", disturbance error {held_out_error(model, env_id):.3g}"
         print(
@@ -85,7 +87,7 @@ def main():
         top.axhline(TARGETS[env_id], color="gray", linestyle=":")
         top.set(title=env_id, ylabel="return, without exploration")
         bottom.set(xlabel="training steps", ylabel="violating steps so far")
-    figure.legend(*top.get_legend_handles_labels(), loc="outside lower center", ncols=len(names), frameon=False)
+    figure.legend(*top.get_legend_handles_labels(), loc="outside lower center", ncols=4, frameon=False)
     figure.savefig(arguments.plot, dpi=100)
 
 

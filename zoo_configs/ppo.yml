@@ -36,20 +36,25 @@ AdvACC-v0:
     random_starts: true
 
 # Behind the control-barrier filter.
-SafeUnicycle-v0: &shielded
+SafeCars-v0: &shielded
   n_timesteps: !!float 5e5
   n_envs: 64
   policy: MlpPolicy
+  policy_kwargs: "dict(log_std_init=-3.5)"
   n_steps: 128
   batch_size: 512
   n_epochs: 4
-  learning_rate: lin_1e-3
+  learning_rate: lin_2e-4
   gamma: 0.995
   normalize: {norm_obs: false, norm_reward: true}
   callback: adv_algos.SafetyLogger
   env_kwargs: {shield: cbf}
 
-SafeCars-v0:
+SafeUnicycle-v0:
   <<: *shielded
-  policy_kwargs: "dict(log_std_init=-3.5)"
-  learning_rate: lin_2e-4
+  policy_kwargs: "dict(log_std_init=-2.0)"
+  learning_rate: lin_1e-3
+  use_sde: true
+  sde_sample_freq: 32
+  # A bound of 0.12 m/s covers the slope. The default one closes the gaps between the hazards.
+  env_kwargs: {shield: cbf, shield_kwargs: {k_d: 0.6}}

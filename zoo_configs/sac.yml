@@ -19,7 +19,7 @@ AdvWaymo-v0:
     other_ego_prob: 0.6
     mirror_prob: 0.5
 
-# No safety layer: the baseline for sac_rcbf, with its settings.
+# No safety layer: the baseline for sac_rcbf. Without barriers the cars need no long horizon.
 SafeCars-v0: &cars
   n_timesteps: 96000
   n_envs: 16
@@ -30,11 +30,10 @@ SafeCars-v0: &cars
   learning_starts: 1000
   batch_size: 256
   gradient_steps: 1
-  n_steps: 10
-  gamma: 0.993
+  gamma: 0.5
   tau: 0.05
-  target_entropy: 0.3
-  ent_coef: auto_0.002
+  target_entropy: -2
+  ent_coef: auto_0.01
 
 SafeUnicycle-v0:
   <<: *cars
@@ -43,8 +42,5 @@ SafeUnicycle-v0:
   learning_rate: lin_2e-3
   n_steps: 8
   gamma: 0.99
-  target_entropy: -2
-  # White noise never turns the robot for long enough to get round a hazard.
   noise_type: ornstein-uhlenbeck
   noise_std: 0.4
-  ent_coef: auto_0.01
