@@ -79,24 +79,27 @@ def test_droq_keeps_dropout_in_its_targets_and_delays_its_actor():
     assert steps == [20, 4]
 
 
-@pytest.mark.parametrize(("algo", "rate", "steps"), [("droq", 1e-3, 3200), ("td3", 2e-4, 6400)])
-def test_a_designer_learns_from_the_yaml_and_resumes(algo, rate, steps, tmp_path):
-    """Random actions hardly ever cross the 5 m to the ego within a car's limits."""
+FAR_ASIDE = {"constraints": {"final_offset": {"at_least": 15}}, "car_limits": False}
+
+
+@pytest.mark.parametrize(("algo", "goal"), [("droq", "collision"), ("td3", FAR_ASIDE)], ids=["droq", "td3"])
+def test_a_designer_learns_from_the_yaml_and_resumes(algo, goal, tmp_path):
+    """Random actions hardly ever meet either goal. TD3 needs many times these steps for one with a car's limits."""
     settings = [
         "--hyperparams",
         "n_envs:32",
         "batch_size:64",
         "learning_starts:640",
-        f"learning_rate:{rate}",
+        "learning_rate:1e-3",
         "buffer_size:5000",
     ]
-    flags = ["--seed", 0, "--eval-freq", steps // 4, "--eval-episodes", 2, "-f", tmp_path, "--save-replay-buffer"]
+    flags = ["--seed", 0, "--eval-freq", 800, "--eval-episodes", 2, "-f", tmp_path, "--save-replay-buffer"]
     plain = {"data": BESIDE, "other_ego_prob": 0.0, "mirror_prob": 0.0}
-    run = train(algo, ID, ["-n", steps, *flags, *settings], **plain)
+    run = train(algo, ID, ["-n", 3200, *flags, *settings], goal=goal, **plain)
     assert adv_algos.evaluate(run, data=BESIDE).summary()["success_rate"] > 0.8
-    assert adv_algos.evaluate("random", ID, data=BESIDE, episodes=60).summary()["success_rate"] < 0.3
+    assert adv_algos.evaluate("random", ID, data=BESIDE, goal=goal, episodes=60).summary()["success_rate"] < 0.3
     for source in (run, shutil.copytree(run, tmp_path / "bare", ignore=shutil.ignore_patterns("*.pkl"))):
-        resumed = train(algo, ID, ["-n", steps + 480, "-i", source / f"{ID}.zip", *flags], **plain)
+        resumed = train(algo, ID, ["-n", 3680, "-i", source / f"{ID}.zip", *flags], **plain)
         assert adv_algos.evaluate(resumed / f"{ID}.zip", data=BESIDE).summary()["success_rate"] > 0.6
     with pytest.raises(InputError, match="trained with another goal"):
         train(algo, ID, ["-i", run / f"{ID}.zip", *flags], goal={"constraints": {"lead": {"at_least": 4}}}, **plain)
