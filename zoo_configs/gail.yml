@@ -11,6 +11,5 @@ Intersim-v0:
   gamma: 0.99
   gae_lambda: 0.97
   reward_scale: 0.02
-  speed_bonus: 0.05
   failure_penalty: 8
   discriminator_kwargs: {row_arch: [24, 24], head_arch: [24], gradient_steps: 8, learning_rate: 0.002, action_noise: 2.0}

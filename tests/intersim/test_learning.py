@@ -86,7 +86,12 @@ def test_a_saved_model_resumes_with_its_discriminator(algorithm, env_id, tmp_pat
     [
         ("shail", SAFE, 30_000, ["n_envs:32", "batch_size:256"]),
         ("shail_trpo", SAFE, 30_000, ["n_envs:16", "batch_size:256", "target_kl:0.05"]),
-        ("gail", PLAIN, 100_000, ["n_envs:32", "batch_size:256"]),
+        (
+            "gail",
+            PLAIN,
+            100_000,
+            ["n_envs:16", "batch_size:256", "discriminator_kwargs:dict(gradient_steps=8)", "failure_penalty:0"],
+        ),
         ("bc", PLAIN, 200_000, ["batch_size:128"]),
     ],
 )

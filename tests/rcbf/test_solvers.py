@@ -58,7 +58,7 @@ def test_solutions_and_gradients_match_cvxpylayers(n_inputs):
         solutions = solver(programs, nominal)
         (solutions[:, :-1] * direction).sum().backward()
         results.append((solutions.detach().numpy(), nominal.grad.numpy()))
-    assert results[0][0] == pytest.approx(results[1][0], abs=1e-5)
+    assert results[0][0] == pytest.approx(results[1][0], abs=1e-4)  # That is its interior-point accuracy.
     assert results[0][1] == pytest.approx(results[1][1], abs=1e-3)
     assert abs(results[0][1]).max() > 0.1
 
