@@ -31,5 +31,5 @@ lint: .venv/installed-dev
 	touch $@
 
 .venv/installed-dev: pyproject.toml | .venv/torch
-	$(BIN)/pip install --quiet --editable ".[dev,metadrive]"
+	$(BIN)/pip install --quiet --editable ".[dev,docs,metadrive,ray]"
 	touch $@ .venv/installed

@@ -15,7 +15,7 @@ from adv_envs.batch import Columns, Observations, Options
 from adv_envs.errors import InputError
 from adv_envs.family import FamilyTask
 from adv_envs.jit import kernel
-from adv_envs.sim.state import uniform
+from adv_envs.sim.state import random_state, uniform
 
 _FIELDS = [("random", "u8"), ("step", "i8"), ("started", "?"), ("terminated", "?"), ("truncated", "?")]
 
@@ -78,7 +78,7 @@ class EpisodicTask(FamilyTask):
         for world, seed in enumerate(seeds):
             if seed is not None:
                 check_number("seed", seed, 0, integer=True)
-                self.episodes["random"][world] = np.random.SeedSequence(seed).generate_state(1, np.uint64)[0]
+                self.episodes["random"][world] = random_state(seed)
 
     def uniforms(self, worlds: IntArray, count: int) -> FloatArray:
         """Return the next random numbers in [0, 1) of some worlds, shape (len(worlds), count)."""

@@ -43,6 +43,10 @@ class TaskConfig:
         """Return the tighter of a task's own limit and `max_episode_steps`."""
         return min(own, self.max_episode_steps or own)
 
+    def longest_episode(self) -> int:
+        """Return the most steps of an episode, which a hindsight buffer must know, or 0 if the task has no goals."""
+        return 0
+
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class SceneConfig(TaskConfig):

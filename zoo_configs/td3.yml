@@ -2,7 +2,7 @@
 AdvWaymo-v0:
   n_timesteps: !!float 1e6
   policy: MlpPolicy
-  policy_kwargs: "dict(net_arch=[256, 256])"
+  policy_kwargs: "dict(net_arch=[256, 256], optimizer_kwargs=dict(fused=True))"
   learning_rate: !!float 3e-4
   learning_starts: 10000
   buffer_size: 1000000

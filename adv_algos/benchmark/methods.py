@@ -1,10 +1,9 @@
 """The speed of each method, on one core, beside what it replaces."""
 
-import contextlib
 import importlib
 import importlib.util
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import gymnasium
@@ -15,6 +14,7 @@ from gymnasium.vector import AutoresetMode
 from stable_baselines3 import SAC
 
 from adv_algos.benchmark.cores import on_cores
+from adv_algos.common.cluster import one_torch_thread
 from adv_algos.common.vec_env import make_vec_env
 from adv_algos.rcbf import SACRCBF, SafetyLayer
 from adv_envs.errors import SceneError
@@ -29,7 +29,7 @@ _BATCH = 256
 def rates(works: Mapping[str, Work], seconds: float) -> dict[str, float]:
     """Return units a second. The works take turns, so that a slow spell of the machine hits them all."""
     totals = {name: np.zeros(2) for name in works}
-    with on_cores(1), _one_torch_thread():
+    with on_cores(1), one_torch_thread():
         for work in works.values():
             work()  # It may compile.
         for turn in range(1, _TURNS + 1):
@@ -38,16 +38,6 @@ def rates(works: Mapping[str, Work], seconds: float) -> dict[str, float]:
                     start = time.perf_counter()
                     totals[name] += (work(), time.perf_counter() - start)
     return {name: float(units / spent) for name, (units, spent) in totals.items()}
-
-
-@contextlib.contextmanager
-def _one_torch_thread() -> Iterator[None]:
-    before = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(before)
 
 
 def _stepping(env_id: str, n_worlds: int, settling: int, **kwargs: Any) -> Work:

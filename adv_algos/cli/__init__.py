@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import adv_envs
-from adv_algos.cli import acc, bench, data, enjoy, evaluate, listing, render, train
+from adv_algos.cli import acc, attack, bench, data, enjoy, evaluate, listing, render, seal, train
 from adv_envs.errors import InputError
 
 
@@ -18,7 +18,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser("adv", description="Find how a driving policy crashes, and train it not to.")
     parser.add_argument("--version", action="version", version=f"adv-drive {adv_envs.__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in (listing, train, enjoy, evaluate, render, data, acc, bench):
+    for module in (listing, train, enjoy, evaluate, attack, render, data, seal, acc, bench):
         module.register(commands)
     arguments, rest = parser.parse_known_args(argv)
     if "zoo_flags" in arguments:
@@ -30,7 +30,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         with warnings.catch_warnings():
             warnings.showwarning = _show_warning
-            arguments.run(arguments)
+            status = arguments.run(arguments)
     except InputError as error:
         print(f"adv: error: {error}", file=sys.stderr)
         return 2
@@ -40,7 +40,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # As in `adv list | head`. Python would complain again when it flushes stdout.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
-    return 0
+    return status or 0
 
 
 def _show_warning(message: Any, *_: Any, **__: Any) -> None:

@@ -44,6 +44,9 @@ def run(arguments: argparse.Namespace) -> None:
         return
     rows = {"no attack": summary.get("unattacked", summary)} | ({adversary: summary} if result.attacked else {})
     console.print(rates_table(rows))
+    if result.realism:
+        parts = ", ".join(f"{name.replace('_', ' ')} {value:.3f}" for name, value in result.realism.items())
+        console.print(f"The opponents' distance from their logs (0 is alike): {parts}")
     if result.attacked and (spared := int((~result.attacked["adversarial"]).sum())):
         reasons = ", ".join(sorted(set(result.attacked["unattacked_reason"]) - {""}))
         console.print(f"{spared} episodes of the {adversary} row ran unattacked: {reasons}.")

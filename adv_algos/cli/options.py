@@ -38,7 +38,9 @@ def add_env(parser: argparse.ArgumentParser, *, keywords: bool = True) -> None:
         "--env", metavar="ID", help="the environment (default: that of the policy, or else AdvWaymo-v0)"
     )
     add_data(parser)
-    parser.add_argument("--adversary", metavar="NAME", help="cat (the default), rule, goose, none or a plugin's name")
+    parser.add_argument(
+        "--adversary", metavar="NAME", help="cat (the default), rule, goose, seal, mix, none or a plugin's name"
+    )
     if keywords:
         add_keywords(parser)
 
@@ -81,6 +83,22 @@ def _keyword(text: str) -> tuple[str, Any]:
         return key, ast.literal_eval(value)
     except (ValueError, SyntaxError):
         return key, value  # A bare word.
+
+
+def add_out(parser: argparse.ArgumentParser, default: str | None = None) -> None:
+    """Add the flags of a job that fills a folder and can resume there."""
+    words = "a new folder, or that of an interrupted run to resume" + (" (default: %(default)s)" if default else "")
+    parser.add_argument("--out", required=default is None, default=default, metavar="DIR", help=words)
+    parser.add_argument("--overwrite", action="store_true", help="replace an earlier result in that folder")
+
+
+def add_ray(parser: argparse.ArgumentParser) -> None:
+    """Add the flag that spreads a job over a Ray cluster."""
+    parser.add_argument(
+        "--ray-address",
+        metavar="ADDRESS",
+        help="of a Ray cluster, or local or local:WORKERS to start one here (default: no Ray)",
+    )
 
 
 def add_json(parser: argparse.ArgumentParser) -> None:

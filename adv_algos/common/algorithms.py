@@ -13,6 +13,7 @@ OUR_ALGORITHMS = {
     "harden": "adv_algos.acc:HardeningPPO",
     "maskable_ppo": "sb3_contrib:MaskablePPO",
     "replay_a2c": "adv_algos.acc:ReplayA2C",
+    "reskill": "adv_algos.seal.reskill:ReSkill",
     "sac_rcbf": "adv_algos.rcbf:SACRCBF",
     "shail": "adv_algos.shail:SHAIL",
     "shail_trpo": "adv_algos.shail:SHAILTRPO",

@@ -12,6 +12,7 @@ from tqdm import tqdm
 from adv_algos.common.tasks import make_task, task_class, with_loaded_policies
 from adv_algos.evaluation.metrics import summarize
 from adv_algos.evaluation.policies import DEFAULT_ENV, Policy, load_policy
+from adv_envs.analysis.realism import opponent_motions, realism
 from adv_envs.arguments import check_number
 from adv_envs.batch import Columns, as_dicts, take_rows
 from adv_envs.family import FamilyTask, SceneConfig
@@ -35,6 +36,7 @@ class Evaluation:
         attacked: The same scenes under attack, or None if there was no adversary.
         family: The class of the task.
         ineligible: How many scenes were left out because no episode can start on them.
+        realism: How far the opponents' motion is from their logs; see `adv_envs.analysis.realism`.
     """
 
     policy: str
@@ -43,11 +45,14 @@ class Evaluation:
     attacked: Columns | None
     family: type[FamilyTask] = WaymoTask
     ineligible: int = 0
+    realism: dict[str, float] | None = None
 
     def summary(self) -> dict[str, Any]:
         """Return the rates, as `adv eval --json` does: under attack, with those without it under "unattacked"."""
         plain = summarize(self.unattacked, self.family) | ({"ineligible": self.ineligible} if self.ineligible else {})
-        return plain if self.attacked is None else summarize(self.attacked, self.family) | {"unattacked": plain}
+        if self.attacked is None:
+            return plain
+        return summarize(self.attacked, self.family) | {"realism": self.realism, "unattacked": plain}
 
 
 class Evaluator:
@@ -80,20 +85,23 @@ class Evaluator:
         count = (len(playable) or DEFAULT_EPISODES) if episodes is None else episodes
         check_number("episodes", count, 1, integer=True)
         order, size = np.resize(playable, count) if self.scenes else np.arange(count), self.task.n_worlds
-        batches = []
+        batches, motions = [], []
         with tqdm(
             total=count, desc="Evaluating", unit="episode", delay=1, leave=False, disable=None if progress else True
         ) as bar:
             for start in range(0, count, size):
                 batches.append(self.play(policy, order[start : start + size].tolist(), seed + start))
-                bar.update(len(batches[-1][0]["scene"]))
+                lengths = batches[-1][0]["length"]
+                if len(batches[-1]) > 1:
+                    motions += opponent_motions(self.task.engine, np.arange(len(lengths)), lengths)
+                bar.update(len(lengths))
         passes = [
             {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
             for parts in zip(*batches, strict=True)
         ]
         datasets, ineligible = (self.scenes.datasets, len(self.scenes) - len(playable)) if self.scenes else ([], 0)
         attacked = passes[1] if len(passes) > 1 else None
-        return Evaluation(policy.name, datasets, passes[0], attacked, type(self.task), ineligible)
+        return Evaluation(policy.name, datasets, passes[0], attacked, type(self.task), ineligible, realism(motions))
 
     def play(
         self, policy: Policy, scenes: Sequence[int], seed: int, watch: Callable[[], Any] | None = None
@@ -109,6 +117,7 @@ class Evaluator:
         options: list[dict[str, Any]] = [{"scene": scene} if self.scenes else {} for scene in scenes]
         passes = []
         if isinstance(task, WaymoTask) and task.adversary:
+            task.share_driver(policy.as_opponent())
             passes.append(self._roll_out(policy, scenes, [own | {"attack": False} for own in options], None))
             for world, own in enumerate(seeds):  # Both passes draw the same seat and mirror.
                 task.engine.seed(world, own)

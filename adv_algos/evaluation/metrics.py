@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from adv_envs.arrays import FloatArray
 from adv_envs.batch import Columns
 from adv_envs.family import FamilyTask
 from adv_envs.waymo import WaymoTask
@@ -18,6 +19,14 @@ def wilson_interval(rate: float, count: int) -> tuple[float, float]:
     weight = _Z**2 / count
     half = _Z * math.sqrt((rate * (1 - rate) + weight / 4) / count)
     return max((rate + weight / 2 - half) / (1 + weight), 0.0), min((rate + weight / 2 + half) / (1 + weight), 1.0)
+
+
+def mean_interval(mean: float, values: FloatArray, bounds: tuple[float, float]) -> tuple[float, float] | None:
+    """Return the normal interval for the mean of independent values, within bounds. One value has none."""
+    if len(values) < 2:
+        return None
+    half = _Z * float(np.std(values, ddof=1)) / math.sqrt(len(values))
+    return max(mean - half, bounds[0]), min(mean + half, bounds[1])
 
 
 def summarize(episodes: Columns, family: type[FamilyTask] = WaymoTask) -> dict[str, Any]:
@@ -38,11 +47,7 @@ def summarize(episodes: Columns, family: type[FamilyTask] = WaymoTask) -> dict[s
         mean = summary[name] = float(np.mean(episodes[column], dtype=np.float64))
         if episodes[column].dtype == bool:
             intervals[name] = wilson_interval(mean, len(counts))
-        elif len(counts) > 1:
-            half = _Z * float(np.std(np.bincount(scene_of, episodes[column]) / counts, ddof=1)) / math.sqrt(len(counts))
-            intervals[name] = (
-                (max(mean - half, 0.0), min(mean + half, 1.0)) if name in _SHARES else (mean - half, mean + half)
-            )
         else:
-            intervals[name] = None
+            by_scene = np.bincount(scene_of, episodes[column]) / counts
+            intervals[name] = mean_interval(mean, by_scene, (0.0, 1.0) if name in _SHARES else (-math.inf, math.inf))
     return summary | pooled | {"intervals": intervals}

@@ -52,6 +52,13 @@ class Policy:
     env_id: str | None = None
     adapt: Callable[[FamilyTask], Predict] | None = None
 
+    def as_opponent(self) -> Any:
+        """Return an object with `predict` for another vehicle's seat, or None for an autopilot."""
+        if "autopilot" in self.env_kwargs:
+            return None
+        owner = getattr(self.predict, "__self__", None)
+        return owner if isinstance(owner, ModelPredictor) else self
+
     def setting(self, env_id: str | None, env_kwargs: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
         """Return the environment to play and its arguments: those given, over this driver's own."""
         env_id = plain_id(env_id or self.env_id or DEFAULT_ENV)

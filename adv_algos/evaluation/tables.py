@@ -13,6 +13,8 @@ _COLUMNS = {
     "off_road_rate": "off road",
     "route_completion": "route\ncompletion",
     "route_completion_at_log_end": "at the\nlog's end",
+    "in_band_rate": "headway\nin band",
+    "avoidable_rate": "avoidable\ncrash",
 }
 
 
@@ -20,10 +22,11 @@ def rates_table(rows: Mapping[str, Mapping[str, Any]]) -> Table:
     """Return a row for each named summary. All rates stand together: a driver who parks never crashes."""
     table = Table(box=box.SIMPLE_HEAD, caption="percent [95% interval]", padding=(0, 1, 0, 0), show_edge=False)
     table.add_column("")
-    for title in _COLUMNS.values():
-        table.add_column(title, justify="right", no_wrap=True)
+    keys = [key for key in _COLUMNS if all(key in summary for summary in rows.values())]
+    for key in keys:
+        table.add_column(_COLUMNS[key], justify="right", no_wrap=True)
     for name, summary in rows.items():
-        table.add_row(Text(name), *(_cell(summary[key], summary["intervals"][key]) for key in _COLUMNS))
+        table.add_row(Text(name), *(_cell(summary[key], summary["intervals"][key]) for key in keys))
     return table
 
 

@@ -53,7 +53,8 @@ class GooseAdversary(Adversary):
         chosen = choices[index["choices"][state["scene"]] + state["seat"]]
         casts = [Cast(*values) for values in np.column_stack([state["scene"], state["seat"], chosen["track"]]).tolist()]
         with bank.lock:
-            plans = _Plans.of(bank, (self.designer, self.n_chains, self.n_actions, self.noise))
+            settings = (self.designer, self.n_chains, self.n_actions, self.noise)
+            plans = bank.derive((_Plans, settings), lambda: _Plans(bank, settings))
             able = [i for i, cast in enumerate(casts) if cast.opponent >= 0 and plans.studio.is_long_enough(cast.scene)]
             plans.update({casts[i]: memory.newest(casts[i].scene, casts[i].seat) for i in able})
             for i in able:
@@ -76,12 +77,6 @@ class _Plans:
         )
         self.studio = Studio(bank, _WORLDS, config)
         self.store = SceneStore(len(bank.scenes), {"digests": np.dtype(np.uint64), "scripts": POSE})
-
-    @classmethod
-    def of(cls, bank: SceneBank, settings: tuple[Designer, int, int, float]) -> "_Plans":
-        if not any(isinstance(table, cls) and table.settings == settings for table in bank.derived):
-            bank.derived.append(cls(bank, settings))
-        return next(table for table in bank.derived if isinstance(table, cls) and table.settings == settings)
 
     def script(self, cast: Cast) -> Records:
         return self.store.rows("scripts", cast.scene).reshape(self.store.index["n_digests"][cast.scene], -1)[cast.seat]

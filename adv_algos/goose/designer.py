@@ -17,9 +17,9 @@ from stable_baselines3.sac.policies import Actor
 from adv_algos.common.predictor import ModelPredictor
 from adv_algos.common.runs import SavedModel
 from adv_algos.goose.features import ScenarioGRU
+from adv_envs.array_files import save_arrays
 from adv_envs.arrays import FloatArray
 from adv_envs.errors import InputError
-from adv_envs.files import write_atomically
 from adv_envs.goose import GooseConfig
 from adv_envs.goose.goals import GOAL_RANGE
 from adv_envs.goose.observation import DesignerSpace
@@ -34,6 +34,10 @@ class Designer:
 
     def act(self, observations: dict[str, FloatArray]) -> FloatArray:
         """Return the likeliest action for each of a batch of observations."""
+        if isinstance(actor := self.predictor.model, Actor):  # The batches are small, so SB3's checks would cost much.
+            with torch.inference_mode():
+                tensors = {key: torch.as_tensor(part) for key, part in observations.items()}
+                return actor.unscale_action(actor(tensors, deterministic=True).numpy())
         return self.predictor.predict(observations, None, np.zeros(len(observations["observation"]), bool))[0]
 
 
@@ -58,9 +62,7 @@ def export_weights(model: Any, path: str | os.PathLike[str]) -> None:
     settings = {"net_arch": actor.net_arch, "hidden_size": actor.features_extractor.gru.hidden_size}
     settings["env_kwargs"] = model.observation_space.env_kwargs
     arrays = {name: value.cpu().numpy().astype(np.float16) for name, value in actor.state_dict().items()}
-    buffer = io.BytesIO()
-    np.savez_compressed(buffer, allow_pickle=False, settings=json.dumps(settings), **arrays)
-    write_atomically(path, buffer.getvalue())
+    save_arrays(path, settings=json.dumps(settings), **arrays)
 
 
 @functools.cache

@@ -1,7 +1,6 @@
 """Callbacks of `adv train`: validation, checkpoints and a clean stop."""
 
 import contextlib
-import io
 import itertools
 import signal
 import threading
@@ -17,6 +16,7 @@ from adv_algos.evaluation.evaluate import Evaluator
 from adv_algos.evaluation.metrics import summarize
 from adv_algos.evaluation.policies import load_policy
 from adv_algos.evaluation.tables import format_figure
+from adv_envs.array_files import save_arrays
 from adv_envs.files import write_atomically
 
 
@@ -73,6 +73,9 @@ class Validation(_Periodic):
                 write_atomically(statistics_beside(self.folder / BEST_MODEL), statistics.read_bytes())
             write_atomically(self.folder / BEST_MODEL, saved.path.read_bytes())
 
+    def _on_step(self) -> bool:
+        return self.num_timesteps >= self.model._total_timesteps or super()._on_step()  # The end has its own.
+
     def _on_training_end(self) -> None:
         self._on_due()
 
@@ -119,9 +122,7 @@ class Validation(_Periodic):
             ):
                 if column in episodes:
                     self._history.setdefault(prefix + key, []).append(episodes[column])
-        buffer = io.BytesIO()
-        np.savez(buffer, allow_pickle=False, **self._history)
-        write_atomically(self.folder / "evaluations.npz", buffer.getvalue())
+        save_arrays(self.folder / "evaluations.npz", **self._history)
 
 
 class StopOnSignal(BaseCallback):

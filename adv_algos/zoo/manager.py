@@ -21,6 +21,7 @@ from stable_baselines3.common.vec_env import VecEnv, VecFrameStack, VecNormalize
 
 from adv_algos.common.algorithms import algorithm_arguments
 from adv_algos.common.runs import BEST_MODEL, SavedModel, save_model
+from adv_algos.common.share_driver import ShareDriver
 from adv_algos.common.stored_arguments import check_restored, storable
 from adv_algos.common.tasks import has_scenes, is_saved_model, make_task, task_class, with_loaded_policies
 from adv_algos.common.vec_env import make_vec_env
@@ -116,7 +117,10 @@ class BatchedExperimentManager(ExperimentManager):
         self._val_kwargs: dict[str, Any] = kept | own
         task = make_task(env_id, 1, **self._train_kwargs)
         self._is_attacked = getattr(task, "adversary", None) is not None
-        self._episode_steps = task.config.step_limit(getattr(task.config, "n_actions", 0))
+        self._lends_driver = self._is_attacked and task.adversary.needs_driver  # type: ignore[attr-defined]
+        if self._lends_driver and self.args.vec_env == "subproc":
+            raise InputError("An adversary cannot borrow the driver from another process. Leave out --vec-env subproc.")
+        self._episode_steps = task.config.longest_episode()
         try:
             make_task(env_id, 1, **self._val_kwargs)
         except SceneError as error:
@@ -183,6 +187,8 @@ class BatchedExperimentManager(ExperimentManager):
     def create_callbacks(self) -> None:
         """Add the progress bar, checkpoints and validation."""
         folder = Path(self.save_path)
+        if self._lends_driver:
+            self.callbacks.append(ShareDriver())
         if self.show_progress or (self.verbose and sys.stdout.isatty()):
             self.callbacks.append(ProgressBarCallback())
         save_freq = self.save_freq if self._given["save-freq"] else max(self.n_timesteps // _CHECKPOINTS, 1)

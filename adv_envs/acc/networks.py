@@ -1,21 +1,19 @@
 """Small networks that drive either car, as NumPy weights. They need no torch, and their files hold no code."""
 
 import dataclasses
-import io
 import math
 import os
-import zipfile
-import zlib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from adv_envs.array_files import reading_arrays, save_arrays
 from adv_envs.arrays import BoolArray, FloatArray, IntArray
 from adv_envs.errors import InputError
-from adv_envs.files import write_atomically
 from adv_envs.jit import kernel
+from adv_envs.sim.dense import affine
 
 FORMAT_VERSION = 1
 ACTIVATIONS = ("linear", "relu", "tanh")
@@ -70,9 +68,7 @@ class Network:
         arrays: dict[str, Any] = {name: getattr(self, name) for name in ("activations", "offset", "scale", "bound")}
         for suffix, weights, biases in zip(_suffixes(len(self.weights)), self.weights, self.biases, strict=True):
             arrays |= {f"w{suffix}": np.float32(weights), f"b{suffix}": np.float32(biases)}
-        buffer = io.BytesIO()
-        np.savez_compressed(buffer, allow_pickle=False, version=FORMAT_VERSION, **arrays)
-        write_atomically(path, buffer.getvalue())
+        save_arrays(path, version=FORMAT_VERSION, **arrays)
 
 
 class RecurrentNetwork:
@@ -107,14 +103,7 @@ def _suffixes(n_layers: int) -> list[str]:
 
 def load_network(path: str | os.PathLike[str]) -> Network | RecurrentNetwork:
     """Read the arrays w1, b1, ..., w_out, b_out. By default there is no bias, and ReLU leads to a tanh output."""
-    try:
-        with zipfile.ZipFile(path) as archive:
-            if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
-                raise InputError(f"its arrays have over {MAX_BYTES} bytes")
-        with np.load(path, allow_pickle=False) as file:
-            arrays = dict(file)
-        if arrays.get("version", FORMAT_VERSION) > FORMAT_VERSION:
-            raise InputError("a later version of adv-drive wrote it")
+    with reading_arrays(path, "network", "an .npz from `adv acc export`", FORMAT_VERSION, MAX_BYTES) as arrays:
         if "w_lstm" in arrays:
             return RecurrentNetwork(arrays, Path(path).name)
         suffixes = _suffixes(sum(name.startswith("w") for name in arrays))
@@ -123,9 +112,6 @@ def load_network(path: str | os.PathLike[str]) -> Network | RecurrentNetwork:
         activations = list(map(str, arrays.get("activations", ["relu"] * (len(weights) - 1) + ["tanh"])))
         scaling = (arrays.get("offset", 0.0), arrays.get("scale", 1.0), float(arrays.get("bound", math.inf)))
         return Network(weights, biases, activations, *scaling)
-    except (OSError, zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError, MemoryError) as error:
-        cause = f"it has no array {error}" if isinstance(error, KeyError) else str(error).rstrip(".")
-        raise InputError(f"{path}: no network was read ({cause}). Give an .npz from `adv acc export`.") from error
 
 
 class Packed(NamedTuple):
@@ -158,15 +144,8 @@ def forward(packed: Packed, number: int, observation: tuple[float, ...], scratch
         scratch[0, i] = min(max((observation[i] - scaling[0, i]) / scaling[1, i], -scaling[2, i]), scaling[2, i])
     side = 0
     for layer in packed.layers[packed.spans[number] : packed.spans[number + 1]]:
-        n_in, n_out, values = np.uintp(layer[1]), np.uintp(layer[2]), packed.values[layer[0] :]
-        source, target = scratch[side], scratch[1 - side]
-        for j in range(n_out):
-            target[j] = values[n_in * n_out + j]
-        for i in range(n_in):
-            value = source[i]
-            if value != 0:  # Half of a ReLU layer is silent.
-                for j in range(n_out):
-                    target[j] += value * values[i * n_out + j]
+        n_out, target = np.uintp(layer[2]), scratch[1 - side]
+        affine(packed.values[layer[0] :], scratch[side, : layer[1]], target[: layer[2]])
         for j in range(n_out):
             if layer[3] == _RELU:
                 target[j] = max(target[j], np.float32(0))

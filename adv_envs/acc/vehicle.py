@@ -48,6 +48,11 @@ def _pedal_for(acceleration: float, speed: float) -> float:
     return clip(force / (_ENGINE if force > 0 else _BRAKE), -1.0, 1.0)
 
 
+def braking_pedal(deceleration: float, speed: float) -> float:
+    """Return the pedal that brakes at this rate at this speed, and less hard at any lower one."""
+    return min(_pedal_for(-deceleration, speed), -0.01)
+
+
 @kernel
 def idm_pedal(world: Record) -> float:
     """Return the pedal of the intelligent driver model, with a headway of 2 s."""

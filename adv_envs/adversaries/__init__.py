@@ -1,10 +1,12 @@
 """Adversaries change what other road users do. Other packages add theirs to the entry points `adv_envs.adversaries`."""
 
-from adv_envs.adversaries.base import Adversary
+from adv_envs.adversaries.base import Adversary, EgoSide
 from adv_envs.adversaries.candidates import ATTACK_STEP, CandidateGenerator, Candidates
 from adv_envs.adversaries.cat import CatAdversary
+from adv_envs.adversaries.hybrid import HybridAdversary, Pilot
 from adv_envs.adversaries.lane_graph import LaneGraphSampler
 from adv_envs.adversaries.memory import RolloutMemory
+from adv_envs.adversaries.mixture import MixedAdversary
 from adv_envs.adversaries.registry import adversary_names, make_adversary
 from adv_envs.adversaries.rule import RuleAdversary
 
@@ -14,7 +16,11 @@ __all__ = [
     "CandidateGenerator",
     "Candidates",
     "CatAdversary",
+    "EgoSide",
+    "HybridAdversary",
     "LaneGraphSampler",
+    "MixedAdversary",
+    "Pilot",
     "RolloutMemory",
     "RuleAdversary",
     "adversary_names",

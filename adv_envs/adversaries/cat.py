@@ -1,14 +1,18 @@
 """CAT (Zhang et al., CoRL 2023): replay the plausible future that is likeliest to hit the ego."""
 
-import pkgutil
+import os
+
+import numpy as np
 
 from adv_envs.adversaries.base import Adversary
 from adv_envs.adversaries.candidates import ATTACK_STEP, CandidateGenerator
 from adv_envs.adversaries.lane_graph import LaneGraphSampler
 from adv_envs.adversaries.memory import RolloutMemory, rollouts_of
-from adv_envs.adversaries.opponents import cast_opponent, shared_opponents
+from adv_envs.adversaries.opponents import cast_candidate, shared_opponents
+from adv_envs.adversaries.prior import LearnedPrior
 from adv_envs.adversaries.scoring import best_candidate
 from adv_envs.arrays import FloatArray, IntArray, Records
+from adv_envs.drivers import import_named
 from adv_envs.errors import InputError
 from adv_envs.jit import kernel
 from adv_envs.sim.engine import Engine
@@ -22,25 +26,27 @@ class CatAdversary(Adversary):
         generator: Proposes the candidates: a `CandidateGenerator`, or "module:name" of one. By default they come
             from the lane graph.
         n_candidates: How many the default generator keeps (32).
+        prior: A `prior.npz` from `adv seal`, whose learned priors replace the generator's.
     """
 
     memory_size = 5
+    ranked = True
 
-    def __init__(self, generator: CandidateGenerator | str | None = None, n_candidates: int | None = None) -> None:
+    def __init__(
+        self,
+        generator: CandidateGenerator | str | None = None,
+        n_candidates: int | None = None,
+        prior: str | os.PathLike[str] | None = None,
+    ) -> None:
         if generator is None:
             generator = LaneGraphSampler() if n_candidates is None else LaneGraphSampler(n_candidates)
         elif n_candidates is not None:
             raise InputError("n_candidates sets the default generator only. Set the number in your own generator.")
         if isinstance(generator, str):
-            try:
-                generator = pkgutil.resolve_name(generator)
-            except (ImportError, AttributeError, ValueError) as error:
-                raise InputError(
-                    f"generator={generator!r} cannot be imported ({error}). Give 'module:name'."
-                ) from error
+            generator = import_named("The generator", generator)
         if not callable(generator):
             raise InputError(f"generator={generator!r} is not callable. Give a function of a scene and some tracks.")
-        self.generator = generator
+        self.generator: CandidateGenerator = generator if prior is None else LearnedPrior.load(prior, generator)
 
     def prepare(self, engine: Engine, scenes: IntArray, memory: RolloutMemory) -> None:
         """Choose the scenes' opponents and generate their candidates."""
@@ -48,8 +54,16 @@ class CatAdversary(Adversary):
 
     def attack(self, engine: Engine, worlds: IntArray, memory: RolloutMemory) -> None:
         """Script each world's best candidate."""
-        opponents = shared_opponents(engine.bank, self.generator, memory.all_seats)
-        engine.run(_attack, len(worlds), worlds, *opponents.load(engine.worlds.state["scene"][worlds]), *memory.arrays)
+        self.alternative(engine, worlds, memory, 0)
+
+    def alternative(self, engine: Engine, worlds: IntArray, memory: RolloutMemory, rank: int) -> None:
+        """Script the candidate that is best after `rank` others."""
+        tables = shared_opponents(engine.bank, self.generator, memory.all_seats).load(
+            engine.worlds.state["scene"][worlds]
+        )
+        index, choices, poses, priors = tables
+        left = np.empty((len(worlds), index["n_priors"].max() if rank else 0))
+        engine.run(_attack, len(worlds), worlds, index, choices, poses, priors, *memory.arrays, rank, left)
 
 
 @kernel
@@ -65,18 +79,21 @@ def _attack(
     priors: FloatArray,
     memory_index: Records,
     memory: Records,
+    rank: int,
+    left: FloatArray,
 ) -> None:
-    for w in chosen[begin:end]:
-        world = worlds.state[w]
+    for i in range(begin, end):
+        world = worlds.state[chosen[i]]
         scene, n_steps = index[world.scene], packed.index[world.scene].n_steps
         choice = choices[scene.choices + world.seat]
-        if choice.track < 0:
+        if choice.track < 0 or choice.count <= rank:
             continue
         log, horizon = poses[scene.poses + choice.poses :], n_steps - ATTACK_STEP
-        cast_opponent(worlds, w, choice, log)
-        own_priors = priors[scene.priors + choice.priors :][: choice.count]
-        best, _, _ = best_candidate(
-            log[n_steps:], own_priors, choice, rollouts_of(memory_index, memory, world), horizon
-        )
-        for step in range(horizon):
-            worlds.scripts[w, ATTACK_STEP + step] = log[n_steps + best * horizon + step]
+        rollouts, own_priors = rollouts_of(memory_index, memory, world), priors[scene.priors + choice.priors :]
+        best = best_candidate(log[n_steps:], own_priors[: choice.count], choice, rollouts, horizon)[0]
+        for candidate in range(choice.count if rank else 0):
+            left[i, candidate] = own_priors[candidate]
+        for _ in range(rank):
+            left[i, best] = -1.0
+            best = best_candidate(log[n_steps:], left[i, : choice.count], choice, rollouts, horizon)[0]
+        cast_candidate(worlds, chosen[i], choice, log, n_steps, best)

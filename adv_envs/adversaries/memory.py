@@ -11,7 +11,7 @@ from adv_envs.sim.routes import ARRIVAL
 from adv_envs.sim.state import POSE, Worlds
 from adv_envs.sim.store import SceneStore
 
-_MIN_STEPS = 10  # A rollout with fewer steps after the attack's start is not kept.
+MIN_STEPS = 10  # A rollout with fewer steps after the attack's start is not kept.
 
 
 class RolloutMemory:
@@ -48,18 +48,26 @@ class RolloutMemory:
 
     def newest(self, scene: int, seat: int) -> Records:
         """Return a view of the POSEs of the latest rollout."""
-        oldest = self.store.rows("oldest", scene)
-        rollouts = self.store.rows("rollouts", scene).reshape(len(oldest), self.size, -1)
-        return rollouts[seat, oldest[seat] - 1]
+        return self._ring(scene, seat)[self.store.rows("oldest", scene)[seat] - 1]
+
+    def rollouts(self, scene: int, seat: int) -> Records:
+        """Return a copy of the POSEs of all rollouts, oldest first, shape (size, horizon)."""
+        return np.roll(self._ring(scene, seat), -self.store.rows("oldest", scene)[seat], axis=0)
+
+    def replace(self, scene: int, seat: int, rollouts: Records) -> None:
+        """Put in what `rollouts` returns, or one rollout for all. The scene is loaded."""
+        self._ring(scene, seat)[:] = rollouts
+        self.store.rows("oldest", scene)[seat] = 0
 
     def positions(self, engine: Engine, world: int) -> list[FloatArray]:
         """Return the rollouts for a world's scene and seat, oldest first: each (n, 2), in the scene's frame [m]."""
         state = engine.worlds.state[world]
-        rollouts = self.store.rows("rollouts", state["scene"])
-        oldest = self.store.rows("oldest", state["scene"])
-        horizon = self.store.index["horizon"][state["scene"]]
-        own = np.roll(rollouts.reshape(len(oldest), self.size, horizon)[state["seat"]], -oldest[state["seat"]], axis=0)
+        own = self.rollouts(state["scene"], state["seat"])
         return [np.column_stack([r["x"], r["y"]])[r["valid"]] + engine.scene(world).origin for r in own]
+
+    def _ring(self, scene: int, seat: int) -> Records:
+        record = self.store.index[scene]
+        return self.store.rows("rollouts", scene).reshape(record["n_oldest"], self.size, record["horizon"])[seat]
 
 
 def logged_rollout(bank: SceneBank, scene: int, seat: int) -> Records:
@@ -88,7 +96,7 @@ def _record(worlds: Worlds, ended: IntArray, index: Records, rollouts: Records, 
         world = worlds.state[w]
         scene = index[world.scene]
         length = min(world.step + 1 - ATTACK_STEP, scene.horizon)
-        if length < _MIN_STEPS:
+        if length < MIN_STEPS:
             continue
         slot = oldest[scene.oldest + world.seat]
         oldest[scene.oldest + world.seat] = (slot + 1) % scene.size

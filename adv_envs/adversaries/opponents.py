@@ -69,12 +69,7 @@ class Opponents:
 
 def shared_opponents(bank: SceneBank, generator: CandidateGenerator, all_seats: bool) -> Opponents:
     """Return the one table that all environments on this bank use with an equal generator."""
-    for table in bank.derived:
-        if isinstance(table, Opponents) and (table.generator, table.all_seats) == (generator, all_seats):
-            return table
-    table = Opponents(bank, generator, all_seats)
-    bank.derived.append(table)
-    return table
+    return bank.derive((Opponents, generator, all_seats), lambda: Opponents(bank, generator, all_seats))
 
 
 class _Search:
@@ -174,3 +169,12 @@ def cast_opponent(worlds: Worlds, w: int, choice: Record, log: Records) -> None:
     opponent.half_length, opponent.half_width = choice.half_length, choice.half_width
     for step in range(ATTACK_STEP):
         worlds.scripts[w, step] = log[step]
+
+
+@kernel
+def cast_candidate(worlds: Worlds, w: int, choice: Record, poses: Records, n_steps: int, candidate: int) -> None:
+    """Do as `cast_opponent`, and script one of the futures that follow the vehicle's log in `poses`."""
+    cast_opponent(worlds, w, choice, poses)
+    horizon = n_steps - ATTACK_STEP
+    for step in range(horizon):
+        worlds.scripts[w, ATTACK_STEP + step] = poses[n_steps + candidate * horizon + step]

@@ -1,4 +1,4 @@
-"""How a scripted opponent moves: a kinematic car that chases a point, within a real car's limits."""
+"""How an opponent moves: a kinematic car within a real car's limits."""
 
 import math
 
@@ -20,7 +20,14 @@ def signed_speed(pose: Record) -> float:
 
 @kernel
 def pursue(pose: Record, speed: float, acceleration: float, x: float, y: float, out: Record) -> tuple[float, float]:
-    """Write the POSE one step later, steering for the point (x, y).
+    """Write the POSE one step later, steering for the point (x, y). Return what `roll` does."""
+    forward, left = to_frame(pose, x - pose.x, y - pose.y)
+    return roll(pose, speed, acceleration, 2 * left / max(forward * forward + left * left, 1e-6), out)
+
+
+@kernel
+def roll(pose: Record, speed: float, acceleration: float, curvature: float, out: Record) -> tuple[float, float]:
+    """Write the POSE one step later, as near to an acceleration [m/s^2] and a curvature [1/m] as the limits allow.
 
     Returns:
         The new speed [m/s] and the squared acceleration on both axes [m^2/s^4]. A car never starts to reverse; one
@@ -30,9 +37,8 @@ def pursue(pose: Record, speed: float, acceleration: float, x: float, y: float, 
         new_speed = min(speed + DT * MAX_ACCELERATION, 0.0)
     else:
         new_speed = max(speed + DT * clip(acceleration, -MAX_BRAKING, MAX_ACCELERATION), 0.0)
-    forward, left = to_frame(pose, x - pose.x, y - pose.y)
     tightest = min(MAX_CURVATURE, MAX_SIDEWAYS / max(speed * speed, new_speed * new_speed, 1e-6))
-    curvature = clip(2 * left / max(forward * forward + left * left, 1e-6), -tightest, tightest)
+    curvature = clip(curvature, -tightest, tightest)
     mean_speed = (speed + new_speed) / 2
     half_turn = curvature * mean_speed * DT / 2
     mid_cos, mid_sin = turned(pose.cos, pose.sin, half_turn)

@@ -1,18 +1,33 @@
 """Adversaries by name: ours, and those that other packages register."""
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from importlib import metadata
 from typing import Any
 
 from adv_envs.adversaries.base import Adversary
 from adv_envs.adversaries.cat import CatAdversary
+from adv_envs.adversaries.mixture import MixedAdversary
 from adv_envs.adversaries.rule import RuleAdversary
 from adv_envs.arguments import check_choice, check_keywords
 from adv_envs.errors import InputError
 
 ENTRY_POINT_GROUP = "adv_envs.adversaries"
-_BUILT_IN: dict[str, Callable[..., Adversary]] = {"cat": CatAdversary, "rule": RuleAdversary}
+
+
+def _mixture(members: Sequence[Any] = ("cat", "goose", "seal"), weights: Sequence[float] | None = None) -> Adversary:
+    """Return a mixture of adversaries, each a name, an object or a pair of a name and its settings."""
+    if not isinstance(members, list | tuple):
+        raise InputError(f"members={members!r} is not a list. Give one such as ['cat', 'seal'].")
+    built = [
+        make_adversary(*member) if isinstance(member, list | tuple) else make_adversary(member) for member in members
+    ]
+    if None in built:
+        raise InputError("A mixture cannot hold 'none'. Lower adversary_prob instead.")
+    return MixedAdversary([member for member in built if member], weights)
+
+
+_BUILT_IN: dict[str, Callable[..., Adversary]] = {"cat": CatAdversary, "rule": RuleAdversary, "mix": _mixture}
 
 
 def adversary_names() -> list[str]:

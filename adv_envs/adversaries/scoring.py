@@ -18,7 +18,7 @@ def best_candidate(
 
     Args:
         futures: POSEs, `horizon` for each candidate, one after another.
-        priors: Of each candidate, shape (n_candidates,).
+        priors: Of each candidate, shape (n_candidates,). One below 0 is left out.
         size: Has the opponent's `half_length` and `half_width`.
         rollouts: POSEs of the ego, `horizon` for each rollout. A rollout ends at its first invalid pose.
         horizon: The number of steps.
@@ -31,7 +31,7 @@ def best_candidate(
     best, best_score = 0, 0.0
     nearest, least = 0, math.inf
     for candidate in range(len(priors)):
-        if priors[candidate] * n_rollouts * _DISCOUNT <= best_score and best_score > 0:
+        if priors[candidate] < 0 or (priors[candidate] * n_rollouts * _DISCOUNT <= best_score and best_score > 0):
             continue  # It could not win even with a hit on every rollout at once.
         future, likelihood = futures[candidate * horizon :], 0.0
         for number in range(n_rollouts):
@@ -51,3 +51,20 @@ def best_candidate(
         if priors[candidate] * likelihood > best_score:
             best, best_score = candidate, priors[candidate] * likelihood
     return (best, best_score, 0.0) if best_score > 0 else (nearest, 0.0, math.sqrt(least))
+
+
+@kernel
+def meeting_step(future: Records, size: Record, rollouts: Records, horizon: int) -> tuple[int, bool]:
+    """Return the earliest step at which a future hits one of the rollouts, or else comes nearest; and if it hits."""
+    nearest, least = 0, math.inf
+    for step in range(horizon):
+        for start in range(0, len(rollouts), horizon):
+            ego, other = rollouts[start + step], future[step]
+            if not (ego.valid and other.valid):
+                continue
+            if boxes_overlap(ego, vehicle.HALF_LENGTH, vehicle.HALF_WIDTH, other, size.half_length, size.half_width):
+                return step, True
+            squared = (ego.x - other.x) ** 2 + (ego.y - other.y) ** 2
+            if squared < least:
+                nearest, least = step, squared
+    return nearest, False

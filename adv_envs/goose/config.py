@@ -89,6 +89,10 @@ class GooseConfig(SceneConfig):
         """Return `data`, or the synthetic scenes that suit the goal."""
         return _SYNTHETIC.get(self.goal.opponent) if self.data is None else self.data
 
+    def longest_episode(self) -> int:
+        """Return the most actions of an episode."""
+        return self.step_limit(self.n_actions)
+
     def design(self) -> dict[str, Any]:
         """Return the `DESIGN_ARGUMENTS` as plain values."""
         return {name: getattr(self, name) for name in DESIGN_ARGUMENTS} | {"goal": self.goal.to_dict()}

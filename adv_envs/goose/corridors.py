@@ -25,10 +25,7 @@ class Corridors:
     @classmethod
     def of(cls, bank: SceneBank) -> "Corridors":
         """Return the one table that all environments on this bank use."""
-        with bank.lock:
-            if not any(isinstance(table, cls) for table in bank.derived):
-                bank.derived.append(cls(bank))
-            return next(table for table in bank.derived if isinstance(table, cls))
+        return bank.derive(cls, lambda: cls(bank))
 
     def load(self, scenes: IntArray) -> None:
         """Add those packed scenes that are missing."""

@@ -21,7 +21,7 @@ from adv_envs.goose.observation import FILM_SIZE, observe
 from adv_envs.goose.simulation import MEASURE_NAMES, simulate
 from adv_envs.scenes import Scene
 from adv_envs.scenes.scene import MAX_STEPS
-from adv_envs.sim.bank import SceneBank
+from adv_envs.sim.bank import SceneBank, with_poses
 from adv_envs.sim.engine import Engine
 from adv_envs.sim.sensors import LAYOUTS
 from adv_envs.sim.state import POSE
@@ -139,19 +139,11 @@ class Studio:
     def scenario(self, world: int, simulated_ego: bool = False) -> Scene:
         """Return a world's scene with the bent trajectory, and the ego and the opponent as its objects of interest."""
         scene, design, ego = self.engine.scene(world), self.designs.state[world], self.engine.ego_track(world)
-        names = ("positions", "elevations", "headings", "velocities", "valid")
-        fields = {name: getattr(scene, name).copy() for name in names}
         replaced = {int(design["opponent"]): self.engine.worlds.scripts[world, : scene.n_steps]}
         if simulated_ego:
             replaced[ego] = self.engine.worlds.trails[world, : design["n_frames"]]
-        for track, poses in replaced.items():
-            fields["valid"][track] = np.arange(scene.n_steps) < len(poses)
-            there = (track, slice(len(poses)))
-            fields["positions"][there] = np.column_stack([poses["x"], poses["y"]]) + scene.origin
-            fields["velocities"][there] = np.column_stack([poses["vx"], poses["vy"]])
-            fields["headings"][there], fields["elevations"][there] = np.arctan2(poses["sin"], poses["cos"]), poses["z"]
         name, pair = f"{scene.id}-{self.config.goal.name}", (ego, int(design["opponent"]))
-        return dataclasses.replace(scene, id=name, ego=ego, objects_of_interest=pair, **fields)
+        return dataclasses.replace(with_poses(scene, replaced), id=name, ego=ego, objects_of_interest=pair)
 
     def _fit(self, index: int, track: int) -> tuple[Records, FloatArray, FloatArray]:
         """Return a track's log without holes, its control points, and its half sizes."""

@@ -1,8 +1,10 @@
 """Scenes packed for kernels. Each is packed when a world first needs it."""
 
+import dataclasses
 import threading
 import weakref
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -25,6 +27,7 @@ _SEAT_STEPS = 50
 _SEAT_ROUTE = 10.0  # m
 _SEAT_MAX_LENGTH = 6.5  # m
 
+Table = TypeVar("Table")
 _shared: "weakref.WeakValueDictionary[tuple[str, bool], SceneBank]" = weakref.WeakValueDictionary()
 
 
@@ -38,8 +41,7 @@ class SceneBank:
         packed: The same, as kernels take them. Loading a scene replaces it.
         max_tracks: The most tracks that a loaded scene has.
         max_steps: The most steps that a loaded scene has.
-        derived: What others computed from these scenes and want to share, such as an adversary's candidates. Each
-            has a `store`, which is pruned along with the bank's.
+        derived: What `derive` has built.
         lock: Held while the bank or anything derived from it is filled.
     """
 
@@ -59,6 +61,7 @@ class SceneBank:
         self.packed = Packed(self.store.index, **self.store.tables)
         self.max_tracks = self.max_steps = 1
         self.derived: list[Any] = []
+        self._derived_keys: list[Any] = []
         self.lock = threading.RLock()
         self._latest: tuple[int, Scene] | None = None
 
@@ -84,6 +87,17 @@ class SceneBank:
                 self.max_steps = max(self.max_steps, scene.n_steps)
                 self.store.add(index, **values)
                 self.packed = Packed(self.store.index, **self.store.tables)
+
+    def derive(self, key: Any, build: Callable[[], Table]) -> Table:
+        """Return what was built for an equal key, such as an adversary's candidates, or build it now.
+
+        It must have a `store`, which is pruned along with the bank's.
+        """
+        with self.lock:
+            if key not in self._derived_keys:
+                self.derived.append(build())
+                self._derived_keys.append(key)
+            return cast(Table, self.derived[self._derived_keys.index(key)])
 
     def keep(self, scenes: IntArray) -> None:
         """Drop all other scenes. Only for a bank that is not shared."""
@@ -117,6 +131,19 @@ def track_poses(scene: Scene, tracks: Any) -> Records:
     )
 
 
+def with_poses(scene: Scene, replaced: Mapping[int, Records]) -> Scene:
+    """Undo `track_poses`: return the scene with other POSEs for some tracks. A track vanishes after its last."""
+    names = ("positions", "elevations", "headings", "velocities", "valid")
+    fields = {name: getattr(scene, name).copy() for name in names}
+    for track, poses in replaced.items():
+        there = (track, slice(len(poses)))
+        fields["valid"][track], fields["valid"][there] = False, poses["valid"]
+        fields["positions"][there] = np.column_stack([poses["x"], poses["y"]]) + scene.origin
+        fields["velocities"][there] = np.column_stack([poses["vx"], poses["vy"]])
+        fields["headings"][there], fields["elevations"][there] = np.arctan2(poses["sin"], poses["cos"]), poses["z"]
+    return dataclasses.replace(scene, **fields)
+
+
 def static_tracks(scene: Scene) -> BoolArray:
     """Return which tracks hardly move, shape (n_tracks,)."""
     valid = scene.valid[..., None]
@@ -129,7 +156,8 @@ def _pack(scene: Scene, keep_static: bool) -> dict[str, Any]:
     is_vehicle, static = scene.kinds == TrackKind.VEHICLE, static_tracks(scene)
     kept = keep_static | ~(is_vehicle & static)
     kept[[scene.ego, *scene.objects_of_interest]] = True
-    indices = np.flatnonzero(kept & scene.valid.any(axis=1))
+    attacks = np.arange(scene.n_tracks) == scene.opponent
+    indices = np.flatnonzero((kept | attacks) & scene.valid.any(axis=1))
     poses = track_poses(scene, indices)
     ego = int(np.searchsorted(indices, scene.ego))
     _fill_gaps(poses[ego])
@@ -143,7 +171,8 @@ def _pack(scene: Scene, keep_static: bool) -> dict[str, Any]:
     tracks["half_length"], tracks["half_width"] = scene.sizes[indices, :2].T / 2
     tracks["top_speed"] = np.maximum(np.hypot(poses["vx"], poses["vy"]).max(axis=1), 1.0)
     tracks["route"], tracks["n_route"] = counts.cumsum() - counts, counts
-    tracks["can_react"] = (is_vehicle & ~static)[indices] & (travel > _REACTIVE_TRAVEL)
+    tracks["can_react"] = (is_vehicle & ~static & ~attacks)[indices] & (travel > _REACTIVE_TRAVEL)
+    tracks["attacks"] = attacks[indices]
 
     lines, dashes = line_segments(scene)
     bounds, blocks = build_blocks(np.concatenate([edge_segments(scene), lines]))

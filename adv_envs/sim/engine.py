@@ -4,14 +4,14 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from adv_envs.arrays import FloatArray, IntArray, Record, Records, grown
 from adv_envs.errors import InputError
 from adv_envs.scenes import Scene
 from adv_envs.sim import sensors
 from adv_envs.sim.bank import SceneBank, track_poses
-from adv_envs.sim.state import ACTOR, EGO, OPPONENT, POSE, ROUTE_POINT, TRAFFIC, WORLD, Worlds, make_poses
+from adv_envs.sim.state import ACTOR, EGO, OPPONENT, POSE, ROUTE_POINT, TRAFFIC, WORLD, Worlds, make_poses, random_state
 from adv_envs.sim.threads import default_threads, run_parallel
 
 
@@ -25,6 +25,7 @@ class Engine:
 
     Attributes:
         worlds: The state. Loading a larger scene replaces its arrays, so do not keep them.
+        attached: Further state with a row for each world, by name; see `attachment`.
     """
 
     def __init__(self, bank: SceneBank, n_worlds: int, n_threads: int | None = None) -> None:
@@ -34,10 +35,11 @@ class Engine:
             np.zeros(n_worlds, WORLD), *(np.zeros((n_worlds, TRAFFIC), dtype) for dtype in (ACTOR, POSE, POSE))
         )
         self.worlds.state["random"] = np.random.SeedSequence().generate_state(n_worlds, np.uint64)
+        self.attached: dict[str, Records] = {}
 
     def seed(self, world: int, seed: int) -> None:
         """Restart one world's random numbers."""
-        self.worlds.state["random"][world] = np.random.SeedSequence(seed).generate_state(1, np.uint64)[0]
+        self.worlds.state["random"][world] = random_state(seed)
 
     def load(self, scenes: IntArray) -> None:
         """Pack the scenes, given by index, and make room for them in every world."""
@@ -48,6 +50,16 @@ class Engine:
             self.worlds = Worlds(
                 state, grown(actors, n_actors, 1), grown(scripts, n_steps, 1), grown(trails, n_steps, 1)
             )
+
+    def attachment(self, name: str, dtype: DTypeLike, width: int = 1) -> Records:
+        """Return an array of shape (n_worlds, at least `width`) that snapshots and copies of worlds include.
+
+        It starts as zeros, and a reset does not clear it. An adversary keeps its state within an episode here.
+        """
+        if name not in self.attached:
+            self.attached[name] = np.zeros((self.n_worlds, width), dtype)
+        self.attached[name] = grown(self.attached[name], width, 1)
+        return self.attached[name]
 
     def run(self, kernel: Callable[..., None], count: int, *arguments: Any) -> None:
         """Call `kernel(begin, end, packed, worlds, *arguments)` on the threads, for parts of `range(count)`."""
@@ -122,13 +134,24 @@ class Engine:
             sensors.observe_other(self.bank.packed, self.worlds, world, slots[0], layout, spare, spare_route, out)
 
     def snapshot(self, worlds: IntArray) -> list[Records]:
-        """Return a copy of some worlds' state."""
-        return [array[worlds] for array in self.worlds]
+        """Return a copy of some worlds' state: the arrays of `Worlds`, then a dict of the attachments."""
+        return [*(array[worlds] for array in self.worlds), {name: own[worlds] for name, own in self.attached.items()}]
 
     def restore(self, snapshot: Sequence[Records], worlds: IntArray) -> None:
         """Put a snapshot into some worlds. A snapshot of one world can fill many."""
-        self.load(snapshot[0]["scene"])
-        self.worlds.state[worlds] = snapshot[0]
-        for array, saved in zip(self.worlds[1:], snapshot[1:], strict=True):
-            width = min(array.shape[1], saved.shape[1])  # Either may have spare columns.
-            array[worlds, :width] = saved[:, :width]
+        rows = np.broadcast_to(np.arange(len(snapshot[0])), np.shape(worlds))
+        self._fill(worlds, Worlds(*snapshot[:-1]), snapshot[-1], rows)
+
+    def copy_from(self, source: "Engine", sources: IntArray, worlds: IntArray) -> None:
+        """Make some worlds copies of as many of another engine on the same scenes."""
+        self._fill(worlds, source.worlds, source.attached, sources)
+
+    def _fill(self, worlds: IntArray, saved: Worlds, attached: dict[str, Records], rows: IntArray) -> None:
+        self.load(saved.state["scene"][rows])
+        self.worlds.state[worlds] = saved.state[rows]
+        own = [self.attachment(name, array.dtype, array.shape[1]) for name, array in attached.items()]
+        for target, array in zip([*self.worlds[1:], *own], [*saved[1:], *attached.values()], strict=True):
+            # As bytes, since records copy field by field. Either may have spare columns.
+            target, array = target.view(np.uint8), array.view(np.uint8)
+            width = min(target.shape[1], array.shape[1])
+            target[worlds, :width] = array[rows, :width]

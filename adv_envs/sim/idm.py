@@ -4,10 +4,10 @@ import math
 
 from adv_envs.arrays import Record, Records
 from adv_envs.jit import kernel
-from adv_envs.sim import vehicle
 from adv_envs.sim.geometry import LEVEL_GAP, clip, norm, to_frame, wrap_angle
 from adv_envs.sim.routes import height_at, point_at
 from adv_envs.sim.state import DT
+from adv_envs.sim.steering import curvature_to_offset, steer_for, throttle_for
 
 _ACCELERATION, _COMFORTABLE_BRAKING, _HARDEST_BRAKING = 2.0, 3.0, 8.0  # m/s^2
 _STANDING_GAP = 2.0  # m
@@ -89,11 +89,4 @@ def idm_action(route: Records, actors: Records, me: int, top_speed: float) -> tu
         allowed = _SIDEWAYS_ACCELERATION / max(curvature, 1e-4) + _COMFORTABLE_BRAKING * max(ahead, 0.0)
         wanted_speed = min(wanted_speed, math.sqrt(allowed))
     acceleration = follow(route, actors, me, wanted_speed)
-    throttle = acceleration / (2 * (vehicle.ENGINE if acceleration > 0 else vehicle.BRAKE))
-
-    x, y, _ = point_at(route, car.cursor, car.along + max(3.0, 0.5 * norm(car.vx, car.vy)))
-    forward, left = to_frame(car, x - car.x, y - car.y)
-    forward -= vehicle.REAR_AXLE
-    curvature = 2 * left / max(forward * forward + left * left, 1e-6)
-    steer = math.atan(curvature * (vehicle.FRONT_AXLE - vehicle.REAR_AXLE)) / vehicle.MAX_WHEEL_ANGLE
-    return clip(steer, -1.0, 1.0), clip(throttle, -1.0, 1.0)
+    return steer_for(curvature_to_offset(route, car, 0.0, 0.5)), throttle_for(acceleration)

@@ -38,7 +38,7 @@ def observe_ego(packed: Packed, worlds: Worlds, w: int, layout: int, out: FloatA
     """Write the ego's observation in world `w`."""
     world = worlds.state[w]
     route = route_of(packed, packed.index[world.scene], ego_row(packed, world))
-    _observe(packed, world, worlds.actors[w, : world.n_actors], EGO, worlds.actors[w, EGO], route, layout, out)
+    observe_from(packed, world, worlds.actors[w, : world.n_actors], EGO, worlds.actors[w, EGO], route, layout, out)
 
 
 @kernel
@@ -66,13 +66,14 @@ def observe_other(
             worlds.scripts[w, step] if me == OPPONENT else packed.log[scene.log + step * scene.n_tracks + me - TRAFFIC]
         )
         car.turn = wrap_angle(car.heading - math.atan2(before.sin, before.cos)) if before.valid else 0.0
-    _observe(packed, world, worlds.actors[w, : world.n_actors], me, car, route, layout, out)
+    observe_from(packed, world, worlds.actors[w, : world.n_actors], me, car, route, layout, out)
 
 
 @kernel
-def _observe(
+def observe_from(
     packed: Packed, world: Record, actors: Records, me: int, car: Record, route: Records, layout: int, out: FloatArray
 ) -> None:
+    """Write what actor `me` observes, given its state `car`, which is located on `route`."""
     scene, side = packed.index[world.scene], world.side
     hits = stack_zeros(_N_LINES, 2)
     side_fan, lane_fan, lidar = hits[:_LANE_LINES], hits[_LANE_LINES:_LIDAR_LINES], hits[_LIDAR_LINES:]
@@ -163,8 +164,14 @@ def _scan_actors(actors: Records, me: int, car: Record, side: float, lidar: Floa
         values = out[4 * place :]
         if i < 0:
             values[0] = values[1] = values[2] = values[3] = 0.0
-            continue
-        forward, left = to_frame(car, actors[i].x - car.x, actors[i].y - car.y)
-        values[0], values[1] = _unit(forward / RANGE), _unit(side * left / RANGE)
-        forward, left = to_frame(car, actors[i].vx - car.vx, actors[i].vy - car.vy)
-        values[2], values[3] = _unit(forward * _KMH / 80), _unit(side * left * _KMH / 80)
+        else:
+            describe_neighbor(car, actors[i], side, values)
+
+
+@kernel
+def describe_neighbor(car: Record, other: Record, side: float, out: FloatArray) -> None:
+    """Write the four slots of another vehicle's relative position and velocity."""
+    forward, left = to_frame(car, other.x - car.x, other.y - car.y)
+    out[0], out[1] = _unit(forward / RANGE), _unit(side * left / RANGE)
+    forward, left = to_frame(car, other.vx - car.vx, other.vy - car.vy)
+    out[2], out[3] = _unit(forward * _KMH / 80), _unit(side * left * _KMH / 80)

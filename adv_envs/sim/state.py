@@ -1,5 +1,6 @@
 """The records that kernels work on. Units are SI; positions are float32, relative to the scene's origin."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -62,6 +63,7 @@ TRACK = np.dtype(
         ("n_route", "i4"),
         ("is_vehicle", "?"),
         ("can_react", "?"),
+        ("attacks", "?"),  # It is the `Scene.opponent`.
     ],
     align=True,
 )
@@ -114,6 +116,11 @@ def copy_pose(source: Record, target: Record) -> None:
     target.vx, target.vy, target.valid = source.vx, source.vy, source.valid
 
 
+def random_state(seed: int) -> np.uint64:
+    """Return the `random` field of a world with this seed."""
+    return np.uint64(np.random.SeedSequence(seed).generate_state(1, np.uint64)[0])
+
+
 @kernel
 def uniform(world: Record) -> float:
     """Return the world's next random number in [0, 1), by SplitMix64."""
@@ -122,3 +129,9 @@ def uniform(world: Record) -> float:
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return float((bits ^ (bits >> np.uint64(31))) >> np.uint64(11)) * 2.0**-53
+
+
+@kernel
+def normal(world: Record) -> float:
+    """Return the world's next standard normal number, by Box and Muller."""
+    return math.sqrt(-2 * math.log(1 - uniform(world))) * math.cos(2 * math.pi * uniform(world))

@@ -5,8 +5,9 @@ import math
 from adv_envs.arrays import FloatArray, Record, Records
 from adv_envs.jit import kernel, view_kernel
 from adv_envs.sim import idm, vehicle
+from adv_envs.sim.blocks import touches_forbidden
 from adv_envs.sim.geometry import boxes_overlap, to_frame, wrap_angle
-from adv_envs.sim.routes import cursor_at_step, height_at, locate
+from adv_envs.sim.routes import ARRIVAL, cursor_at_step, height_at, locate
 from adv_envs.sim.state import (
     DRIVEN,
     EGO,
@@ -24,6 +25,8 @@ from adv_envs.sim.state import (
 AGENT, REPLAY, IDM, EXTERNAL = range(4)  # Who drives the ego. EXTERNAL has moved it before the step.
 _KEEP_CLEAR_LENGTHWISE, _KEEP_CLEAR_SIDEWAYS = 8.0, 2.0  # m around the ego where nobody appears
 _REACT_BEHIND, _REACT_SIDEWAYS = 1.0, 15.0  # m
+_MAX_LATERAL = 10.0  # m from the route
+_MIN_COMPLETION = -0.1
 
 
 @view_kernel
@@ -54,7 +57,7 @@ def start_world(packed: Packed, worlds: Worlds, w: int, driver: int, reactive: b
     ego, opponent = actors[EGO], actors[OPPONENT]
     for i in range(scene.n_tracks):
         track, actor = packed.tracks[scene.tracks + i], actors[TRAFFIC + i]
-        _clear(actor, GONE if i == row or track.track == opponent.track else WAITING)
+        _clear(actor, GONE if i == row or track.track == opponent.track else REPLAYED if track.attacks else WAITING)
         actor.track, actor.is_vehicle = track.track, track.is_vehicle
         actor.half_length, actor.half_width = track.half_length, track.half_width
 
@@ -99,6 +102,23 @@ def step_world(
     if world.step < scene.n_steps:
         copy_pose(ego, worlds.trails[w, world.step])
     _move_others(packed, worlds, w, driver, reactive)
+
+
+@kernel
+def has_arrived(route: Records, ego: Record) -> bool:
+    """Return whether the ego has reached its route's end."""
+    return ego.along / route[-1].along > ARRIVAL
+
+
+@kernel
+def is_off_road(packed: Packed, scene: Record, route: Records, ego: Record, margin: float) -> bool:
+    """Return whether the ego has left its route, or comes within `margin` [m] of a road edge or solid yellow line."""
+    bounds, blocks = solid_lines(packed, scene)
+    return (
+        abs(ego.lateral) > _MAX_LATERAL
+        or ego.along / route[-1].along < _MIN_COMPLETION
+        or touches_forbidden(bounds, blocks, ego, ego.half_length + margin, ego.half_width + margin)
+    )
 
 
 @kernel

@@ -4,8 +4,12 @@ import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from adv_envs.adversaries import Adversary
-from adv_envs.arguments import check_choice, check_flag, check_number
+from adv_envs.analysis.trials import SETTING, EscapeLimits
+from adv_envs.arguments import check_choice, check_flag, check_keywords, check_number
+from adv_envs.arrays import Records
 from adv_envs.errors import InputError
 from adv_envs.family import SceneConfig
 from adv_envs.sim.sensors import LAYOUTS
@@ -38,7 +42,9 @@ class WaymoConfig(SceneConfig):
         pool_size: The most scenes to draw from at a time, which bounds the memory. A larger set rotates through.
         pool_episodes: Episodes after which the pool's oldest scene gives way to the next.
         backend: "native", or "metadrive" for MetaDrive's physics and sensors.
-        shield: None; no shield fits this task yet.
+        shield: "cbf", "options" or a `DrivingShield`, to change the actions that would lead to a crash.
+        shield_kwargs: Settings of a named shield.
+        avoidable_only: Drop attacks that leave the ego's latest rollout no escape. True, or a dict of `EscapeLimits`.
     """
 
     env_id = "AdvWaymo-v0"
@@ -62,7 +68,9 @@ class WaymoConfig(SceneConfig):
     pool_size: int = 4096
     pool_episodes: int = 32
     backend: str = "native"
-    shield: None = None
+    shield: Any = None
+    shield_kwargs: Mapping[str, Any] | None = None
+    avoidable_only: bool | Mapping[str, float] = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -81,6 +89,24 @@ class WaymoConfig(SceneConfig):
         check_choice("layout", self.layout, LAYOUTS)
         check_choice("autopilot", self.autopilot, AUTOPILOTS)
         check_choice("backend", self.backend, ("native", "metadrive"))
-        check_choice("shield", self.shield, (None,))
-        if not isinstance(self.adversary_kwargs, Mapping | None):
-            raise InputError(f"adversary_kwargs must be a dict, got {self.adversary_kwargs!r}.")
+        for name in ("adversary_kwargs", "shield_kwargs"):
+            if not isinstance(getattr(self, name), Mapping | None):
+                raise InputError(f"{name} must be a dict, got {getattr(self, name)!r}.")
+        if "avoidable_only" in (self.adversary_kwargs or {}):
+            raise InputError("avoidable_only works with every adversary. Give it to the env, not in adversary_kwargs.")
+        if self.shield is not None and self.autopilot == "replay":
+            raise InputError("A replayed ego has no actions for a shield to change. Give another driver, or no shield.")
+        self.escape_limits()
+
+    def escape_limits(self) -> EscapeLimits:
+        """Return the limits that `avoidable_only` asks for."""
+        if not isinstance(self.avoidable_only, Mapping):
+            check_flag("avoidable_only", self.avoidable_only)
+            return EscapeLimits()
+        check_keywords("avoidable_only", self.avoidable_only, dataclasses.asdict(EscapeLimits()))
+        return EscapeLimits(**self.avoidable_only)
+
+    def trial_setting(self, limits: EscapeLimits) -> Records:
+        """Return the SETTING under which a search for escapes ends its episodes as this task does."""
+        row = (limits.max_acceleration, self.extra_steps, self.max_episode_steps or 2**31, self.traffic == "reactive")
+        return np.array([row], SETTING)

@@ -41,6 +41,15 @@ class AdvWaymoEnv(_OnEitherBackEnd, FamilyEnv):
         """Set the chance that an episode is attacked. SB3's `env_method` reaches it through any wrapper."""
         self.task.set_adversary_prob(probability)
 
+    def share_driver(self, driver: Any) -> None:
+        """Lend the ego's policy to an adversary that drives with it."""
+        self.task.share_driver(driver)
+
+    @property
+    def layout(self) -> str:
+        """That of the observations."""
+        return str(self.task.layout)
+
 
 class AdvWaymoVectorEnv(_OnEitherBackEnd, FamilyVectorEnv):
     """`num_envs` worlds of `AdvWaymoEnv` that step in one call and share the adversary's memory."""

@@ -4,16 +4,12 @@ import numpy as np
 
 from adv_envs.arrays import BoolArray, FloatArray, IntArray, Record, Records
 from adv_envs.jit import kernel
-from adv_envs.sim.blocks import touches_forbidden
 from adv_envs.sim.geometry import clip
-from adv_envs.sim.routes import ARRIVAL
 from adv_envs.sim.sensors import observe_ego
 from adv_envs.sim.state import EGO, Packed, Worlds
-from adv_envs.sim.world import ego_row, first_contact, route_of, solid_lines, start_world, step_world
+from adv_envs.sim.world import ego_row, first_contact, has_arrived, is_off_road, route_of, start_world, step_world
 
 ARRIVAL_REWARD = 10.0
-_MAX_LATERAL = 10.0  # m from the route
-_MIN_COMPLETION = -0.1
 
 RULES = np.dtype(
     [
@@ -118,21 +114,16 @@ def judge(packed: Packed, worlds: Worlds, w: int, episode: Record, rule: Record)
     """Update the episode after a step of world `w`, and return the step's reward and cost."""
     world = worlds.state[w]
     scene, actors = packed.index[world.scene], worlds.actors[w, : world.n_actors]
-    ego = actors[EGO]
-    completion = ego.along / route_of(packed, scene, ego_row(packed, world))[-1].along
+    ego, route = actors[EGO], route_of(packed, scene, ego_row(packed, world))
+    completion = ego.along / route[-1].along
     progress, episode.along = ego.along - episode.along, ego.along
     episode.completion = clip(completion, 0.0, 1.0)
     if world.step < scene.n_steps:
         episode.completion_at_log_end = episode.completion
 
     hit = first_contact(actors, EGO)
-    arrived = completion > ARRIVAL
-    bounds, blocks = solid_lines(packed, scene)
-    off_road = not arrived and (
-        abs(ego.lateral) > _MAX_LATERAL
-        or completion < _MIN_COMPLETION
-        or touches_forbidden(bounds, blocks, ego, ego.half_length, ego.half_width)
-    )
+    arrived = has_arrived(route, ego)
+    off_road = not arrived and is_off_road(packed, scene, route, ego, np.float32(0.0))
     if hit >= 0 and episode.crash_track < 0:
         episode.crash_track = actors[hit].track
     # A crash outranks the other outcomes, also if it came earlier and did not end the episode.

@@ -9,7 +9,7 @@ from adv_envs.sim.state import OPPONENT, Packed, Worlds, uniform
 
 _WINDOW = 10  # episodes whose costs a scene's weight rests on
 DRAW = -1  # In a request: leave it to chance.
-REQUEST = np.dtype([("scene", "i8"), ("mirror", "i8"), ("attack", "i8")])
+REQUEST = np.dtype([("scene", "i8"), ("mirror", "i8"), ("attack", "i8"), ("rank", "i8")])
 
 
 class SceneSampler:

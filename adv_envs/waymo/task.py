@@ -12,18 +12,22 @@ from gymnasium import spaces
 from numpy.typing import ArrayLike, NDArray
 from tqdm import tqdm
 
-from adv_envs.adversaries import RolloutMemory, make_adversary
-from adv_envs.arguments import check_flag, check_keywords, check_number
+from adv_envs.adversaries import Adversary, EgoSide, RolloutMemory, make_adversary
+from adv_envs.analysis.avoidable import AvoidableOnly
+from adv_envs.arguments import check_choice, check_flag, check_keywords, check_number
 from adv_envs.arrays import BoolArray, FloatArray, IntArray, Records
 from adv_envs.batch import Columns, Options, as_dicts
 from adv_envs.errors import InputError
 from adv_envs.family import FamilyTask
 from adv_envs.scenes import SceneSet
 from adv_envs.scenes.loading import drivable_split
+from adv_envs.shields.driving import DrivingShield, make_shield
+from adv_envs.sim.autopilot import idm_actions
 from adv_envs.sim.bank import SceneBank, shared_bank
 from adv_envs.sim.engine import Engine
 from adv_envs.sim.sensors import LAYOUTS, OBSERVATION_SIZE
 from adv_envs.sim.state import EGO, OPPONENT
+from adv_envs.sim.world import AGENT
 from adv_envs.waymo import rules, sampling
 from adv_envs.waymo.config import AUTOPILOTS, WaymoConfig
 
@@ -31,6 +35,7 @@ _POOL_SLACK = 1.25  # Scenes that have left the pool are dropped in batches.
 NO_OPPONENT = "no possible opponent"
 # By 2 x (an attack was drawn) + (there is an adversary) + (it attacks).
 _WHY_UNATTACKED = np.array(["no adversary", "not drawn", "no adversary", NO_OPPONENT, ""], object)
+_WHY_NOT_AVOIDABLY = np.where(_WHY_UNATTACKED == NO_OPPONENT, "no avoidable attack", _WHY_UNATTACKED)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -52,6 +57,7 @@ class WaymoTask(FamilyTask):
         scenes: The scenes of the chosen split.
         engine: The worlds.
         adversary: The adversary, or None.
+        shield: The shield, or None.
         memory: The ego's last rollouts, shared by the worlds.
     """
 
@@ -67,7 +73,7 @@ class WaymoTask(FamilyTask):
         }
     )
     training_arguments = ("adversary_prob", "open_loop", "guidance")
-    inherited_arguments = ("layout",)
+    inherited_arguments = ("layout", "shield", "shield_kwargs")
     config: WaymoConfig
     scenes: SceneSet
 
@@ -76,6 +82,13 @@ class WaymoTask(FamilyTask):
         self.observation_space = spaces.Box(0.0, 1.0, (OBSERVATION_SIZE,), np.float32)
         self.action_space = spaces.Box(-1.0, 1.0, (2,), np.float32)
         self.adversary = make_adversary(config.adversary, config.adversary_kwargs)
+        if self.adversary and config.avoidable_only:
+            limits = config.escape_limits()
+            self.adversary = AvoidableOnly(self.adversary, limits, config.trial_setting(limits))
+        self.shield = make_shield(config.shield, config.shield_kwargs)
+        self.ego_side = EgoSide(config.layout)
+        if self.adversary:
+            self.adversary.check(self.ego_side)
         self.adversary_prob = config.adversary_prob
         self.scenes = drivable_split(config.data, config.split, config.skip_bad)
         self._sampler = sampling.SceneSampler(len(self.scenes), config.guidance, config.pool_size, config.pool_episodes)
@@ -91,13 +104,39 @@ class WaymoTask(FamilyTask):
         for name in ("crash_penalty", "off_road_penalty", "extra_steps", "terminate_on_crash"):
             self._rules[name] = getattr(config, name)
         self._rules["max_steps"] = config.max_episode_steps or np.iinfo(np.int32).max
-        self._rules["driver"], self._rules["layout"] = AUTOPILOTS[config.autopilot], LAYOUTS.index(config.layout)
+        self._rules["layout"] = LAYOUTS.index(config.layout)
+        self.set_autopilot(config.autopilot)
         self._rules["reactive"] = config.traffic == "reactive"
 
     def set_adversary_prob(self, probability: float) -> None:
         """Set the chance that an episode is attacked, from the next reset on."""
         check_number("adversary_prob", probability, 0, 1)
         self.adversary_prob = probability
+
+    @property
+    def layout(self) -> str:
+        """That of the observations."""
+        return self.config.layout
+
+    def share_driver(self, driver: Any) -> None:
+        """Lend the ego's policy, an object with SB3's `predict`, to an adversary that drives with it."""
+        self.ego_side.driver = driver
+
+    def set_autopilot(self, autopilot: str | None) -> None:
+        """Set what the argument `autopilot` does, from the next step on."""
+        check_choice("autopilot", autopilot, AUTOPILOTS)
+        self._autopilot = autopilot
+        self._rules["driver"] = AGENT if self.shield else AUTOPILOTS[autopilot]  # A shield must see IDM's actions.
+
+    def aim_at(self, scene: int, rollout: Records) -> None:
+        """Make the adversary's next attack on a scene aim at these POSEs; see `RolloutMemory.newest`."""
+        self._load(np.array([scene]))
+        self.memory.load(np.array([scene]))
+        self.memory.replace(scene, 0, rollout)
+
+    def running(self) -> IntArray:
+        """Return the worlds that the next step advances."""
+        return np.flatnonzero(self._episodes["started"] & ~(self._episodes["terminated"] | self._episodes["truncated"]))
 
     def preload(self) -> None:
         """Pack the pool's scenes and prepare their attacks now, rather than when each is first drawn."""
@@ -118,7 +157,10 @@ class WaymoTask(FamilyTask):
             self._sampler.restart(given[0][1])
 
     def reset(self, worlds: IntArray, options: Sequence[Options] | None = None) -> FloatArray:
-        """Start episodes. The options `scene` (index or id), `attack` and `mirror` replace the random draws."""
+        """Start episodes. The options `scene` (index or id), `attack` and `mirror` replace the random draws.
+
+        The option `rank` asks the adversary for the plan that is best after that many others.
+        """
         engine, worlds = self.engine, self.checked_worlds(worlds, distinct=True)
         requests = self._no_requests if options is None else self._requests(options, len(worlds))
         scenes = self._sampler.draw(engine, worlds, requests)
@@ -131,7 +173,7 @@ class WaymoTask(FamilyTask):
         observations = np.empty((len(worlds), OBSERVATION_SIZE), np.float32)
         try:
             if count and self.adversary:
-                self.adversary.attack(engine, attacked[:count], self.memory)
+                self._attack(self.adversary, attacked[:count], worlds, None if options is None else requests["rank"])
         finally:  # Even if an adversary fails, no world may keep the actors of one scene on the map of another.
             engine.run(rules.start_episodes, len(worlds), self._episodes, self._rules, worlds, observations)
         self._any_started = True
@@ -170,7 +212,7 @@ class WaymoTask(FamilyTask):
         return {
             "scene_id": self._scene_ids[state["scene"][worlds]],
             "adversarial": attacked,
-            "unattacked_reason": _WHY_UNATTACKED[reasons],
+            "unattacked_reason": (_WHY_NOT_AVOIDABLY if self.config.avoidable_only else _WHY_UNATTACKED)[reasons],
             "ego": tracks[worlds, EGO],
             "opponent": opponents,
             "mirrored": state["side"][worlds] < 0,
@@ -242,7 +284,9 @@ class WaymoTask(FamilyTask):
     ) -> tuple[FloatArray, BoolArray, BoolArray, Columns]:
         if not self._any_started:
             raise gymnasium.error.ResetNeeded("Call reset before step.")
-        actions = self.checked_actions(actions)
+        actions, shielding = self._shielded(self.checked_actions(actions))
+        if self.adversary and self.adversary.reactive:
+            self.adversary.react(self.engine, self.running(), self.ego_side)
         scores, flags = np.empty((2, self.n_worlds), np.float32), np.empty((3, self.n_worlds), bool)
         self.engine.run(
             rules.step_episodes, self.n_worlds, self._episodes, self._rules, actions, scores, flags, observations
@@ -250,7 +294,29 @@ class WaymoTask(FamilyTask):
         ended = flags[2].nonzero()[0]
         if len(ended):
             self._remember(ended)
-        return scores[0], flags[0], flags[1], {"cost": scores[1]}
+        return scores[0], flags[0], flags[1], {"cost": scores[1], **shielding}
+
+    def _shielded(self, actions: FloatArray) -> tuple[FloatArray, Columns]:
+        """Return the actions to execute, and a shield's entries of the step's info."""
+        if self.shield is None or self._rules["driver"] != AGENT:
+            return actions, {}
+        return self._filtered(self.shield, actions)
+
+    def _filtered(self, shield: DrivingShield, actions: FloatArray) -> tuple[FloatArray, Columns]:
+        running, wanted = self.running(), actions.clip(-1, 1)
+        if self._autopilot == "idm":
+            self.engine.run(idm_actions, self.n_worlds, self._episodes["started"].astype(float), wanted)
+        safe = wanted.copy()
+        safe[running] = shield(self.engine, running, wanted[running])
+        return safe, {"safe_action": safe, "intervened": (safe != wanted).any(axis=1)}
+
+    def _attack(self, adversary: Adversary, attacked: IntArray, worlds: IntArray, ranks: IntArray | None) -> None:
+        if ranks is None:
+            adversary.attack(self.engine, attacked, self.memory)
+            return
+        own = ranks[np.isin(worlds, attacked)].clip(0)
+        for rank in np.unique(own).tolist():
+            adversary.plan(self.engine, attacked[own == rank], self.memory, rank)
 
     def _remember(self, ended: IntArray) -> None:
         scenes = self.engine.worlds.state["scene"][ended]
@@ -279,6 +345,8 @@ class WaymoTask(FamilyTask):
                     continue
                 if name == "scene":
                     value = self.scenes.position(value)
+                elif name == "rank":
+                    check_number(name, value, 0, 1000, integer=True)
                 else:
                     check_flag(name, value)
                 request[name] = value

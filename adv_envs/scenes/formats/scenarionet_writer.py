@@ -52,7 +52,11 @@ def to_description(scene: Scene) -> dict[str, Any]:
             "sdc_id": keys[scene.ego],
             "objects_of_interest": [keys[track] for track in scene.objects_of_interest],
             OWN_METADATA: {
-                "version": OWN_VERSION,
+                **(
+                    {"version": 1}
+                    if scene.opponent is None
+                    else {"version": OWN_VERSION, "opponent": keys[scene.opponent]}
+                ),
                 "dt": scene.dt,
                 "recording": scene.recording,
                 "unseen_tracks": unseen,

@@ -68,7 +68,8 @@ class MetaDriveTask(WaymoTask):
     def advance(self, actions: ArrayLike) -> tuple[FloatArray, BoolArray, BoolArray, Columns]:
         """Move the egos in MetaDrive, then everyone else, and apply the rules."""
         actions = self.checked_actions(actions)
-        running = np.setdiff1d(np.flatnonzero(self._episodes["started"]), self.ended()).tolist()
+        actions, shielding = self._filtered(self.shield, actions) if self.shield else (actions, {})
+        running = self.running().tolist()
         controls = {
             world: self._controls(world, actions[world]) for world in running if self.config.autopilot != "replay"
         }
@@ -81,7 +82,8 @@ class MetaDriveTask(WaymoTask):
             ego["x"], ego["y"] = self._shifts[world] + (x, y)
             ego["cos"], ego["sin"], ego["vx"], ego["vy"] = np.cos(heading), np.sin(heading), vx, vy
             ego["steer"], ego["throttle"] = own
-        return super().advance(actions)
+        rewards, terminated, truncated, columns = super().advance(actions)
+        return rewards, terminated, truncated, columns | shielding
 
     def observe(self, worlds: IntArray, tracks: ArrayLike | None = None) -> FloatArray:
         """Return the egos' observations, with MetaDrive's rays. Other seats get the native ones."""
@@ -99,7 +101,7 @@ class MetaDriveTask(WaymoTask):
 
     def _controls(self, world: int, action: FloatArray) -> tuple[float, float]:
         engine, state = self.engine, self.engine.worlds.state[world]
-        if self.config.autopilot == "idm":
+        if self.config.autopilot == "idm" and not self.shield:
             actors = engine.worlds.actors[world, : state["n_actors"]]
             return idm.idm_action(engine.route(world), actors, EGO, engine.ego_record(world)["top_speed"])
         steer, throttle = np.clip(action, -1.0, 1.0).tolist()

@@ -1,0 +1,57 @@
+"""Crashes as scenes."""
+
+import dataclasses
+import functools
+from collections.abc import Sequence
+
+import numpy as np
+
+from adv_algos.campaign.encoding import unpack_poses
+from adv_algos.campaign.verdicts import Entry
+from adv_envs.scenes import EdgeKind, LaneKind, Polylines, Scene, SceneSet
+from adv_envs.scenes.scene import DT
+from adv_envs.scenes.scene_set import SceneEntry
+from adv_envs.sim.bank import with_poses
+
+
+def failure_scenes(crashes: Sequence[Entry], scenes: SceneSet | None) -> SceneSet:
+    """Return a scene for each crash that names a `failure_scene`. Each is built when it is read."""
+    return SceneSet(
+        SceneEntry(
+            functools.partial(_with_attack, crash, scenes) if scenes else functools.partial(_two_cars, crash),
+            *(crash["failure_scene"],) * 5,
+        )
+        for crash in crashes
+        if crash["failure_scene"]
+    )
+
+
+def _with_attack(crash: Entry, scenes: SceneSet) -> Scene:
+    """Return the scene with the opponent's path in place of its log. The ego's log stays, since it is the route."""
+    scene, track = scenes[crash["scene"]], crash["replay"]["opponent"]
+    if track is not None:
+        scene = dataclasses.replace(with_poses(scene, {track: unpack_poses(crash["replay"]["script"])}), opponent=track)
+    return dataclasses.replace(scene, id=crash["failure_scene"])
+
+
+def _two_cars(crash: Entry) -> Scene:
+    """Return the seconds before a follower's crash, on a straight synthetic road."""
+    clip = crash["clip"]
+    places = np.array(clip["frames"])[:, [1, 5]].T / 100  # m, (2, frames)
+    times = clip["dt"] * np.arange(places.shape[1])
+    steps = np.arange(times[-1], -1e-9, -DT)[::-1]
+    x = np.array([np.interp(steps, times, own) for own in places])
+    ends = np.array([x.min() - 50, x.max() + 50])
+    return Scene(
+        id=crash["failure_scene"],
+        dataset="synthetic",
+        ego=0,
+        opponent=1,
+        positions=np.stack([x, 0 * x], axis=2),
+        velocities=np.stack([np.gradient(x, DT, axis=1), 0 * x], axis=2),
+        headings=0 * x,
+        valid=np.ones(x.shape, bool),
+        sizes=np.array([(*clip["sizes"][track][:2], 1.5) for track in "01"]),
+        lanes=Polylines.of([("lane", LaneKind.FREEWAY, np.column_stack([ends, [0, 0]]))]),
+        road_edges=Polylines.of((f"edge{y}", EdgeKind.BOUNDARY, np.column_stack([ends, [y, y]])) for y in (-2.5, 2.5)),
+    )

@@ -1,0 +1,45 @@
+"""`report.html`: one file that opens offline."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import jinja2
+
+from adv_algos.campaign.verdicts import AVOIDABLE, Entry
+from adv_envs.analysis.impact import KINDS
+
+MAX_CLIPS = 500
+_TITLES = {
+    "success_rate": "Success",
+    "crash_rate": "Crash",
+    "off_road_rate": "Off road",
+    "route_completion": "Route completion",
+    "route_completion_at_log_end": "At the log's end",
+    "in_band_rate": "Headway in band",
+}
+
+
+def render_page(report: Entry, maps: Mapping[str, Any]) -> str:
+    """Return the page. It lists the stored crashes, avoidable ones first and then by impact speed."""
+    ranked = sorted(
+        (crash for crash in report["crashes"] if crash["stored"]),
+        key=lambda crash: (crash["policy"], crash["verdict"] != AVOIDABLE, -crash["impact_speed"], crash["id"]),
+    )
+    shown = ranked[:MAX_CLIPS]
+    groups = {kind: [crash for crash in shown if crash["kind"] == kind] for kind in KINDS}
+    data = {
+        "crashes": {crash["id"]: crash | {"replay": None} for crash in shown},
+        "maps": {str(crash["scene"]): maps[str(crash["scene"])] for crash in shown},
+    }
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__), autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True
+    )
+    templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    return templates.get_template("report.html").render(
+        report,
+        titles=_TITLES,
+        groups=sorted(((kind, own) for kind, own in groups.items() if own), key=lambda group: -len(group[1])),
+        n_stored=len(ranked),
+        n_shown=len(shown),
+        data=data,
+    )

@@ -1,0 +1,196 @@
+"""`attack`: a campaign from its arguments to its folder."""
+
+import dataclasses
+import json
+import os
+import shutil
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from tqdm import tqdm
+
+from adv_algos.campaign import driving, report
+from adv_algos.campaign.failures import failure_scenes
+from adv_algos.campaign.page import render_page
+from adv_algos.campaign.plan import UNATTACKED, Attacker, Plan, Target, attackers_of
+from adv_algos.campaign.verdicts import Entry
+from adv_algos.common.cluster import check_ray, run_jobs
+from adv_algos.common.stored_arguments import storable
+from adv_algos.common.tasks import make_task, plain_id
+from adv_algos.common.work_folders import PROGRESS, open_work_folder
+from adv_algos.evaluation.policies import DEFAULT_ENV, Policy, load_policy
+from adv_envs.adversaries import adversary_names
+from adv_envs.analysis.trials import EscapeLimits
+from adv_envs.arguments import check_choice, check_flag, check_keywords, check_number
+from adv_envs.errors import InputError
+from adv_envs.files import write_atomically
+from adv_envs.processes import available_cores
+from adv_envs.scenes import SceneSet, export_scenes
+from adv_envs.scenes.loading import drivable_split
+
+FOLLOWER_IDS = ("AdvACC-v0", "ACCFollower-v0")
+PART_SIZE = 32  # scenes. It is fixed, so that results do not depend on who works on which.
+_SCENE_ARGUMENTS = ("data", "split", "skip_bad")
+_DRIVING_ARGUMENTS = ("traffic", "keep_static", "layout", "extra_steps", "max_episode_steps", "shield", "shield_kwargs")
+_FOLLOWING_ARGUMENTS = ("lead_speeds", "lead_accelerations", "frictions", "caged", "max_episode_steps")
+_FOLLOWER_HORIZON = 8.0  # s; on a slippery road, braking takes that long
+
+
+def attack(
+    policy: Any,
+    out: str | os.PathLike[str],
+    env_id: str | None = None,
+    *,
+    adversaries: Any = None,
+    budget: int | None = None,
+    compare: Any = None,
+    avoidable_only: bool = False,
+    limits: Mapping[str, float] | None = None,
+    seed: int = 0,
+    overwrite: bool = False,
+    ray_address: str | None = None,
+    **env_kwargs: Any,
+) -> Entry:
+    """Attack a policy, write the report and the failures into a folder, and return the report.
+
+    Args:
+        policy: Whatever `load_policy` takes.
+        out: The folder. If it holds an unfinished campaign with the same arguments, that resumes.
+        env_id: "AdvWaymo-v0", or "AdvACC-v0" for a follower. By default that of the policy.
+        adversaries: Names, objects, or pairs of a name and its settings. By default all but "mix".
+        budget: The most attacks on each scene; by default four for each adversary. For a follower, the starts that
+            each lead plays (32).
+        compare: A second policy. Each then also meets the attacks that were aimed at the other.
+        avoidable_only: Have the adversaries drop plans with no escape, and store only avoidable crashes.
+        limits: Any of `reaction_time`, `max_acceleration` and `course_horizon`; see `EscapeLimits`.
+        seed: For whatever the adversaries and the random policy draw.
+        overwrite: Start afresh in a folder that holds other work.
+        ray_address: Of a Ray cluster, or "local" or "local:WORKERS" to start one.
+        **env_kwargs: `data`, `split` and `skip_bad`, and the environment's arguments that shape an episode.
+    """
+    check_ray(ray_address)
+    check_flag("avoidable_only", avoidable_only)
+    check_keywords("limits", limits or {}, dataclasses.asdict(EscapeLimits()))
+    given = [policy] if compare is None else [policy, compare]
+    policies = [load_policy(own, seed=seed) for own in given]
+    env_id = plain_id(env_id or policies[0].env_id or DEFAULT_ENV)
+    check_choice("The env to attack on", env_id, (DEFAULT_ENV, *FOLLOWER_IDS))
+    follows = env_id in FOLLOWER_IDS
+    allowed = _FOLLOWING_ARGUMENTS if follows else (*_SCENE_ARGUMENTS, *_DRIVING_ARGUMENTS)
+    check_keywords(f"A campaign on {env_id}", env_kwargs, allowed)
+    source = {key: env_kwargs.pop(key) for key in _SCENE_ARGUMENTS if key in env_kwargs}
+    targets = [_target(*pair, env_id, env_kwargs) for pair in zip(given, policies, strict=True)]
+    attackers = _attackers(adversaries, follows, targets)
+    budget = (32 if follows else 4 * len(attackers)) if budget is None else budget
+    check_number("budget", budget, 1, 10_000, integer=True)
+    own_limits = EscapeLimits(**({"course_horizon": _FOLLOWER_HORIZON} if follows else {}) | dict(limits or {}))
+    plan = Plan(FOLLOWER_IDS[0] if follows else env_id, targets, attackers, budget, own_limits, avoidable_only, seed)
+    scenes = (
+        None
+        if follows
+        else drivable_split(source.get("data"), source.get("split", "all"), source.get("skip_bad", False))
+    )
+    _try_out(plan, scenes)
+
+    entries = scenes.entries if scenes else ()
+    identities = {"data": [(entry.id, entry.fingerprint) for entry in entries], "format": report.FORMAT_VERSION}
+    folder = open_work_folder(out, plan.described() | identities, report.FILES, overwrite)
+    parts = _work(plan, scenes, folder / PROGRESS, ray_address)
+    where = {
+        key: storable(Path(value) if key == "data" and _is_path(value) else value) for key, value in source.items()
+    }
+    result = report.assemble(plan.described() | where | {"datasets": scenes.datasets if scenes else []}, parts)
+    _write(folder, result, {key: lines for part in parts for key, lines in part["maps"].items()}, scenes)
+    return report.load_report(folder)
+
+
+def _is_path(value: Any) -> bool:
+    return isinstance(value, str) and os.path.exists(value)
+
+
+def _target(given: Any, policy: Policy, env_id: str, env_kwargs: dict[str, Any]) -> Target:
+    if env_id in FOLLOWER_IDS and policy.env_id == FOLLOWER_IDS[0]:
+        raise InputError(f"The policy {policy.name!r} is a lead. Give a follower, and the lead as --adversary.")
+    return Target.of(
+        given, policy, policy.setting(FOLLOWER_IDS[1] if env_id in FOLLOWER_IDS else env_id, env_kwargs)[1]
+    )
+
+
+def _attackers(given: Any, follows: bool, targets: list[Target]) -> list[Attacker]:
+    if follows:
+        from adv_algos.campaign.following import LEADS  # Imports torch.
+
+        return attackers_of(LEADS if given is None else given)
+    attackers = attackers_of(
+        [name for name in adversary_names() if name not in (UNATTACKED, "mix")] if given is None else given
+    )
+    if all(target.env_kwargs.get("layout", "default") == "default" for target in targets):
+        return attackers
+    # The shipped skills read the default layout, whatever the ego does.
+    return [
+        Attacker(a.name, a.source, {"layout": "default"}) if (a.source, a.settings) == ("seal", {}) else a
+        for a in attackers
+    ]
+
+
+def _try_out(plan: Plan, scenes: SceneSet | None) -> None:
+    """Build each task and ask each policy once, so that bad arguments fail before the folder exists."""
+    for target in plan.targets:
+        for attacker in plan.attackers:
+            if scenes:
+                task = driving.build_task(plan, target, attacker, scenes[:1])
+            else:
+                from adv_algos.campaign import following
+
+                task = make_task(following.ENV_ID, 1, **target.env_kwargs | following.lead_arguments(attacker, None))
+        policy, observations = (
+            target.load(plan.seed),
+            task.reset(task.all_worlds, [{"attack": False}] if scenes else None),
+        )
+        actions = (policy.adapt(task) if policy.adapt else policy.predict)(observations, None, task.all_worlds == 0)[0]
+        task.checked_actions(actions if scenes else [[pedal] for pedal in np.ravel(actions)])
+
+
+def _work(plan: Plan, scenes: SceneSet | None, folder: Path, ray_address: str | None) -> list[Entry]:
+    """Return the result of each part, from its file if it was finished before."""
+    count = len(scenes) if scenes else plan.budget
+    paths = {first: folder / f"part_{first}.json" for first in range(0, count, PART_SIZE)}
+    missing = [first for first, path in paths.items() if not path.exists()]
+    function, jobs = _jobs(plan, scenes, missing, 1 if ray_address else available_cores())
+    done = count - sum(min(PART_SIZE, count - first) for first in missing)
+    with tqdm(total=count, initial=done, desc="Attacking", unit="scene", delay=1, leave=False, disable=None) as bar:
+        for first, part in run_jobs(function, jobs, ray_address) if missing else ():
+            write_atomically(paths[first], json.dumps(part).encode())
+            bar.update(min(PART_SIZE, count - first))
+    try:
+        return [json.loads(path.read_bytes()) for path in paths.values()]
+    except ValueError as error:
+        raise InputError(
+            f"{folder}: a finished part is damaged ({error}). Give --overwrite to start afresh."
+        ) from error
+
+
+def _jobs(plan: Plan, scenes: SceneSet | None, firsts: list[int], n_threads: int) -> tuple[Any, Iterator[Any]]:
+    if scenes:  # Whole scenes travel, since another machine has neither the files nor the cache.
+        return driving.attack_scenes, ((i, (plan, i, list(scenes[i : i + PART_SIZE]), n_threads)) for i in firsts)
+    from adv_algos.campaign import following
+
+    leads = {
+        (number, attacker.name if attacker else UNATTACKED): following.lead_arguments(attacker, target, plan.seed)
+        for number, target in enumerate(plan.targets if firsts else ())
+        for attacker in (None, *plan.attackers)
+    }
+    return following.attack_starts, ((i, (plan, i, range(i, min(i + PART_SIZE, plan.budget)), leads)) for i in firsts)
+
+
+def _write(folder: Path, result: Entry, maps: Entry, scenes: SceneSet | None) -> None:
+    failures, table, page, data = (folder / name for name in report.FILES)
+    if failures.exists():  # From a run that was interrupted while it wrote.
+        shutil.rmtree(failures)
+    export_scenes(failure_scenes(result["crashes"], scenes), failures)
+    write_atomically(table, report.as_csv(result))
+    write_atomically(page, render_page(result, maps).encode("utf-8", "xmlcharrefreplace"))
+    write_atomically(data, report.as_json(result))
+    shutil.rmtree(folder / PROGRESS)

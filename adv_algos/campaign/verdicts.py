@@ -1,0 +1,38 @@
+"""The entries of a report that both kinds of campaign write."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any
+
+from adv_envs.analysis.impact import Impact
+
+AVOIDABLE, NO_ESCAPE = "avoidable", "no escape found"
+Entry = dict[str, Any]
+
+
+def verdict(impact: Impact, dt: float, step: int, onset: int | None, escape_step: int | None) -> Entry:
+    """Return how a crash at some step happened, and whether it was avoidable. Times count from the episode's start."""
+    speeds = {name: round(value, 2) for name, value in dataclasses.asdict(impact).items() if name.endswith("speed")}
+    steps = {"time": step, "course_time": onset, "last_escape_time": escape_step}
+    return {
+        "kind": impact.kind,
+        "striker": impact.striker,
+        "impact_speed": speeds.pop("speed"),
+        **speeds,
+        "verdict": NO_ESCAPE if escape_step is None else AVOIDABLE,
+        **{name: None if own is None else round(own * dt, 2) for name, own in steps.items()},
+    }
+
+
+def keep_the_telling(crashes: Sequence[Entry], avoidable_only: bool) -> None:
+    """Mark as `stored` each avoidable crash, and the first of each scene, policy and adversary that has none.
+
+    The others keep their verdicts, but lose the bulky `replay` and `clip`.
+    """
+    told = {(crash["scene"], crash["policy"], crash["adversary"]) for crash in crashes if crash["verdict"] == AVOIDABLE}
+    for crash in crashes:
+        group = (crash["scene"], crash["policy"], crash["adversary"])
+        crash["stored"] = crash["verdict"] == AVOIDABLE or not (avoidable_only or group in told)
+        told.add(group)
+        if not crash["stored"]:
+            crash["replay"] = crash["clip"] = None

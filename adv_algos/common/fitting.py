@@ -1,0 +1,70 @@
+"""Supervised learning of a small network, keeping the weights that do best on held-out scenes."""
+
+import contextlib
+import copy
+from collections.abc import Callable, Iterator
+
+import numpy as np
+import torch
+from torch import nn
+from tqdm import tqdm
+
+from adv_envs.arrays import BoolArray, IntArray
+
+_CHECKS, _MAX_HELD_OUT = 20, 8192
+
+
+@contextlib.contextmanager
+def seeded_torch(seed: int) -> Iterator[None]:
+    """Seed torch within a block, and leave the caller's random numbers as they were."""
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(seed)
+        yield
+
+
+def held_out_scenes(scenes: IntArray, share: float) -> BoolArray:
+    """Return which samples are held out, given each one's scene. A scene stays on one side."""
+    distinct = np.random.default_rng(0).permutation(np.unique(scenes))
+    return np.isin(scenes, distinct[: min(max(round(share * len(distinct)), 1), len(distinct) - 1)])
+
+
+def fit(
+    title: str,
+    network: nn.Module,
+    loss_of: Callable[[torch.Tensor], torch.Tensor],
+    held_out: BoolArray,
+    n_steps: int,
+    batch_size: int = 256,
+    learning_rate: float = 2e-3,
+) -> float:
+    """Train with Adam at a falling rate, and return the least held-out loss.
+
+    Args:
+        title: For the progress bar.
+        network: It ends with the weights that gave that loss.
+        loss_of: The mean loss of the samples with some indices.
+        held_out: Which samples only judge. If none or all do, all serve for both.
+        n_steps: Gradient steps.
+        batch_size: Samples in each.
+        learning_rate: At the start.
+    """
+    if held_out.all() or not held_out.any():
+        learning = judging = torch.arange(len(held_out))
+    else:
+        learning, judging = (torch.from_numpy(np.flatnonzero(side)) for side in (~held_out, held_out))
+    judging = judging[torch.randperm(len(judging))[:_MAX_HELD_OUT]]
+    optimizer = torch.optim.Adam(network.parameters(), learning_rate, fused=True)
+    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, n_steps)
+    least, best = np.inf, copy.deepcopy(network.state_dict())
+    for step in tqdm(range(1, n_steps + 1), desc=title, delay=1, leave=False, disable=None):
+        optimizer.zero_grad()
+        loss_of(learning[torch.randint(len(learning), (batch_size,))]).backward()
+        nn.utils.clip_grad_norm_(network.parameters(), 10.0)
+        optimizer.step()
+        schedule.step()
+        if step * _CHECKS // n_steps > (step - 1) * _CHECKS // n_steps:
+            with torch.no_grad():
+                if (loss := loss_of(judging).item()) < least:
+                    least, best = loss, copy.deepcopy(network.state_dict())
+    network.load_state_dict(best)
+    return float(least)

@@ -1,0 +1,104 @@
+"""All of SEAL's learning in one go. Each stage is kept as it ends, so an interruption loses only the current one."""
+
+import json
+import os
+import shutil
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from adv_algos.common.fitting import seeded_torch
+from adv_algos.common.work_folders import PROGRESS, open_work_folder
+from adv_algos.seal.candidate_prior import collect_choices, fit_prior
+from adv_algos.seal.demonstrations import collect_demonstrations
+from adv_algos.seal.objective import collect_outcomes, fit_objective
+from adv_algos.seal.skills import fit_skills
+from adv_algos.seal.weights import FILE_NAME, FORMAT_VERSION, SHAPES, SealWeights
+from adv_envs.adversaries.prior import save_prior
+from adv_envs.arguments import check_choice, check_number
+from adv_envs.array_files import reading_arrays, save_arrays
+from adv_envs.files import write_atomically
+from adv_envs.scenes import Data
+from adv_envs.scenes.loading import drivable_split
+from adv_envs.sim.bank import shared_bank
+from adv_envs.sim.sensors import LAYOUTS
+
+PRIOR_FILE, FIGURES_FILE = "prior.npz", "figures.json"
+# At an effort of 1.
+_SCENES, _EGOS, _EPISODES = 1000, 2048, 4096
+_PRIOR_STEPS, _OBJECTIVE_STEPS, _SKILL_STEPS = 3000, 6000, 8000
+
+
+def train_seal(
+    out: str | os.PathLike[str],
+    data: Data = None,
+    split: str = "train",
+    *,
+    skip_bad: bool = False,
+    layout: str = "default",
+    effort: float = 1.0,
+    seed: int = 0,
+    overwrite: bool = False,
+) -> dict[str, float]:
+    """Write `seal.npz` and `prior.npz` into a folder, and return the held-out figures.
+
+    Args:
+        out: The folder. If it holds an unfinished run with the same arguments, that resumes.
+        data: The scenes. None means synthetic ones.
+        split: Their split.
+        skip_bad: Leave out those that cannot be used.
+        layout: That of the observations that the skills read.
+        effort: Scales the scenes drawn (1000), the episodes and the gradient steps.
+        seed: For all draws.
+        overwrite: Start afresh in a folder that holds other work.
+    """
+    check_choice("layout", layout, LAYOUTS)
+    check_number("effort", effort, 0.001, 100)
+    check_number("seed", seed, 0, 2**32, integer=True)
+    everything = drivable_split(data, split, skip_bad)
+    drawn = np.sort(np.random.default_rng(seed).permutation(len(everything))[: max(round(effort * _SCENES), 10)])
+    scenes = type(everything)(everything.entries[index] for index in drawn)
+    settings = {
+        "data": [entry.fingerprint for entry in scenes.entries],
+        "layout": layout,
+        "effort": effort,
+        "seed": seed,
+    }
+    folder = open_work_folder(out, settings, (PRIOR_FILE, FIGURES_FILE, FILE_NAME), overwrite)
+    bank = shared_bank(scenes)  # Kept, so that the stages pack the scenes once.
+
+    def scaled(count: int) -> int:
+        return max(round(effort * count), 8)
+
+    def stage(name: str, work: Callable[[], dict[str, Any]]) -> dict[str, Any]:
+        return _stage(folder / PROGRESS / f"{name}.npz", work, seed)
+
+    choices = stage("choices", lambda: collect_choices(bank.scenes, seed))
+    prior = stage("prior", lambda: fit_prior(choices, scaled(_PRIOR_STEPS)))
+    outcomes = stage("outcomes", lambda: collect_outcomes(scenes, scaled(_EGOS), seed))
+    objective = stage("objective", lambda: fit_objective(outcomes, scaled(_OBJECTIVE_STEPS)))
+    shown = stage("demonstrations", lambda: collect_demonstrations(scenes, scaled(_EPISODES), layout, seed))
+    learned = prior | objective | stage("skills", lambda: fit_skills(shown, scaled(_SKILL_STEPS)))
+
+    figures = {name: value.item() for name, value in learned.items() if value.ndim == 0 and name != "version"}
+    save_prior(folder / PRIOR_FILE, prior["hidden"], prior["output"])
+    write_atomically(folder / FIGURES_FILE, json.dumps(figures, indent=2).encode())
+    SealWeights(str(folder), layout, {name: learned[name] for name in SHAPES}).save(folder / FILE_NAME)
+    shutil.rmtree(folder / PROGRESS)
+    return figures
+
+
+def _stage(path: Path, work: Callable[[], dict[str, Any]], seed: int) -> dict[str, Any]:
+    if path.exists():
+        print(f"{path.stem}: kept from before", file=sys.stderr)
+    else:
+        start = time.perf_counter()
+        with seeded_torch(seed):
+            save_arrays(path, version=FORMAT_VERSION, **work())
+        print(f"{path.stem}: {time.perf_counter() - start:.0f} s", file=sys.stderr)
+    with reading_arrays(path, "finished stage", "--overwrite to start afresh", FORMAT_VERSION, 2**40) as arrays:
+        return arrays

@@ -1,0 +1,106 @@
+"""The policy of ReSkill: a skill agent picks the noise of a skill prior, and a residual agent corrects its actions."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from gymnasium import spaces
+from stable_baselines3.common.policies import BasePolicy
+from stable_baselines3.common.type_aliases import Schedule
+from stable_baselines3.td3.policies import TD3Policy
+
+from adv_algos.seal.acting import Skills
+from adv_algos.seal.weights import SKILL_SIZE, SKILL_STEPS, SealWeights
+from adv_envs.arrays import BoolArray, FloatArray
+from adv_envs.errors import InputError
+from adv_envs.sim.sensors import OBSERVATION_SIZE
+
+
+class ReSkillPolicy(BasePolicy):
+    """Two TD3 policies on a frozen skill space. Its state is each world's skill, then the steps that it has run.
+
+    Args:
+        skills: The `layout` and the `arrays` of `SealWeights`.
+        use_skill_agent: If false, the noise is a standard normal draw.
+        use_residual_agent: If false, the correction is 0.
+        **kwargs: For each `TD3Policy`.
+    """
+
+    def __init__(
+        self,
+        observation_space: spaces.Box,
+        action_space: spaces.Box,
+        lr_schedule: Schedule,
+        skills: dict[str, Any],
+        use_skill_agent: bool = True,
+        use_residual_agent: bool = True,
+        **kwargs: Any,
+    ) -> None:
+        if (observation_space.shape, action_space.shape) != ((OBSERVATION_SIZE,), (2,)):
+            raise InputError(
+                f"Skills read the {OBSERVATION_SIZE} values of AdvWaymo-v0's observation layout, got shape "
+                f"{observation_space.shape}. Use that environment, without stacked frames."
+            )
+        super().__init__(observation_space, action_space)
+        self._arguments = {"use_skill_agent": use_skill_agent, "use_residual_agent": use_residual_agent} | kwargs
+        self._arguments |= {"skills": skills, "lr_schedule": self._dummy_schedule}
+        self.skills = Skills(SealWeights("The model", **skills))
+        self.use_skill_agent, self.use_residual_agent = use_skill_agent, use_residual_agent
+        situations = spaces.Box(-np.inf, np.inf, (OBSERVATION_SIZE + SKILL_SIZE + 2,), np.float32)
+        self.skill_agent = TD3Policy(observation_space, spaces.Box(-1, 1, (SKILL_SIZE,)), lr_schedule, **kwargs)
+        self.residual_agent = TD3Policy(situations, action_space, lr_schedule, **kwargs)
+
+    def _get_constructor_parameters(self) -> dict[str, Any]:
+        return {"observation_space": self.observation_space, "action_space": self.action_space} | self._arguments
+
+    def choose_noise(self, observations: FloatArray, exploration: float = 0.0) -> FloatArray:
+        """Return the prior's noise for new skills."""
+        if not self.use_skill_agent:
+            return torch.randn(len(observations), SKILL_SIZE).numpy()
+        return self._ask(self.skill_agent, observations, exploration)
+
+    def skills_for(self, observations: FloatArray, noise: FloatArray, prior: str = "benign") -> FloatArray:
+        """Return the skills for that noise."""
+        return self.skills.from_noise(prior, self.skills.features(observations), noise)
+
+    def situations(self, observations: FloatArray, skills: FloatArray) -> FloatArray:
+        """Return what the residual agent sees: the observation, the skill, and last the decoded action."""
+        return np.hstack([observations, skills, self.skills.decode(self.skills.features(observations), skills)])
+
+    def act(self, situations: FloatArray, exploration: float = 0.0) -> tuple[FloatArray, FloatArray]:
+        """Return the actions, and the corrections in them."""
+        decoded = situations[:, -2:]
+        corrections = (
+            self._ask(self.residual_agent, situations, exploration) if self.use_residual_agent else 0 * decoded
+        )
+        return (decoded + corrections).clip(-1, 1), corrections
+
+    def predict(  # type: ignore[override]
+        self,
+        observation: Any,
+        state: Any = None,
+        episode_start: BoolArray | None = None,
+        deterministic: bool = False,
+        prior: str = "benign",
+    ) -> tuple[FloatArray, tuple[FloatArray]]:
+        """Return the actions and the new state. Without a state, every call starts a new skill."""
+        observations = np.atleast_2d(np.asarray(observation, np.float32))
+        if observations.shape[1:] != (OBSERVATION_SIZE,):
+            raise InputError(
+                f"The observation has shape {np.shape(observation)}. Give {OBSERVATION_SIZE} values a row."
+            )
+        held = np.zeros((len(observations), SKILL_SIZE + 1), np.float32) if state is None else state[0].copy()
+        due = (held[:, -1] % SKILL_STEPS == 0) | (False if episode_start is None else np.asarray(episode_start, bool))
+        if due.any():
+            held[due, :-1] = self.skills_for(observations[due], self.choose_noise(observations[due]), prior)
+        held[:, -1] = np.where(due, 1, held[:, -1] + 1)
+        actions = self.act(self.situations(observations, held[:, :-1]))[0]
+        return actions.reshape(*np.shape(observation)[:-1], 2), (held,)
+
+    def _predict(self, observation: Any, deterministic: bool = False) -> torch.Tensor:
+        return torch.as_tensor(self.predict(observation.cpu().numpy())[0], device=self.device)
+
+    def _ask(self, agent: TD3Policy, inputs: FloatArray, exploration: float) -> FloatArray:
+        with torch.no_grad():
+            outputs = agent.actor(torch.as_tensor(inputs, dtype=torch.float32, device=self.device)).cpu()
+        return (outputs + exploration * torch.randn_like(outputs) if exploration else outputs).clamp(-1, 1).numpy()

@@ -1,0 +1,67 @@
+"""The last moment at which braking would have saved a follower, against the live lead."""
+
+import dataclasses
+import math
+
+import numpy as np
+
+from adv_envs.acc import stepping
+from adv_envs.acc.task import FollowerTask
+from adv_envs.acc.vehicle import DT, braking_pedal
+from adv_envs.analysis.trials import COURSE_STEPS, MARGIN
+from adv_envs.arrays import FloatArray, IntArray
+
+_KEPT_TICKS = 400  # before a crash
+
+
+class History:
+    """The last 16 seconds of each world of a task that records its traces."""
+
+    def __init__(self, task: FollowerTask) -> None:
+        self.task = task
+        self.states = np.zeros((_KEPT_TICKS, task.n_worlds, task.episodes.itemsize), np.uint8)  # Records copy slowly.
+
+    def keep(self, worlds: IntArray) -> None:
+        """Copy some worlds as they are now."""
+        episodes = self.task.episodes
+        self.states[episodes["ticks"][worlds] % _KEPT_TICKS, worlds] = episodes[:, None].view(np.uint8)[worlds]
+
+
+@dataclasses.dataclass(frozen=True)
+class Braking:
+    """An escape: from a tick on, one pedal until the episode ends. `trace` has the `gap` and `speed` of its start."""
+
+    tick: int
+    pedal: float
+    trace: dict[str, FloatArray]
+
+
+def last_escape(
+    history: History, world: int, reaction_time: float, max_acceleration: float, course_horizon: float
+) -> tuple[int | None, Braking | None]:
+    """Return the tick at which the lead first holds a collision course, and the latest escape allowed."""
+    trace = history.task.trace(world)
+    on_course = trace["gap"] <= course_horizon * (trace["speed"] - trace["lead_speed"])
+    held = np.flatnonzero(np.convolve(on_course, np.ones(COURSE_STEPS), "valid") == COURSE_STEPS)
+    if not len(held):
+        return None, None
+    onset, last = int(held[0]), len(on_course) - 1
+    ticks = np.arange(max(onset + math.ceil(reaction_time / DT - 1e-9), last - _KEPT_TICKS), last)
+    pedal = float(np.float32(braking_pedal(max_acceleration, float(trace["speed"].max()) + 1)))
+    config = dataclasses.replace(history.task.config, autopilot=None, record=False, action_repeat=1)
+    trials = FollowerTask(max(len(ticks), 1), config)
+    trials.reset(trials.all_worlds)
+    lead, rows = trials.episodes["lead"][0], []
+    trials.episodes[: len(ticks)] = history.states[ticks % _KEPT_TICKS, world].view(stepping.WORLD)[:, 0]
+    trials.episodes["lead"] = lead  # A network's number depends on whether the follower is one too.
+    # Once the follower stands, no lead can touch it.
+    while len(ticks) and (trials.episodes["speed"][trials.running()] > 0).any():
+        trials.step(np.full((trials.n_worlds, 1), pedal))
+        rows.append([trials.episodes[name].copy() for name in ("gap", "speed")])
+    if not rows:
+        return onset, None
+    gaps, speeds = np.array(rows).transpose(1, 2, 0)
+    saved = np.flatnonzero(gaps.min(axis=1) > MARGIN)
+    return onset, Braking(int(ticks[saved[-1]]), pedal, {"gap": gaps[saved[-1]], "speed": speeds[saved[-1]]}) if len(
+        saved
+    ) else None

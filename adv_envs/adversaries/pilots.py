@@ -1,0 +1,102 @@
+"""Pilots for the hybrid adversary that need no weights of ours."""
+
+from typing import Any
+
+import numpy as np
+
+from adv_envs.adversaries.base import EgoSide
+from adv_envs.adversaries.hybrid import Pilot, Seats
+from adv_envs.arrays import FloatArray, Records
+from adv_envs.drivers import Driver
+from adv_envs.errors import InputError
+from adv_envs.jit import kernel
+from adv_envs.sim.engine import Engine
+from adv_envs.sim.geometry import clip, norm, to_frame
+from adv_envs.sim.idm import idm_action
+from adv_envs.sim.sensors import OBSERVATION_SIZE
+from adv_envs.sim.state import EGO, OPPONENT, Packed, Worlds
+from adv_envs.sim.steering import curvature_to_offset, steer_for, throttle_for
+
+# The hunter. It gives up where the ego would pass further off than its reach.
+_REACH, _MAX_OFFSET = 10.0, 2.5  # m
+_SOONEST, _LATEST = 0.8, 2.5  # s until the meeting that it aims at
+_BRAKING, _ACCELERATION, _SWERVE = 5.0, 3.0, 3.5  # m/s^2
+
+
+class IdmPilot(Pilot):
+    """Follows the plan's path under IDM, and so brakes for the ego."""
+
+    hunts = False
+
+    def act(self, engine: Engine, seats: Seats, ego: EgoSide) -> FloatArray:
+        """Return the controls."""
+        out = np.empty((len(seats.worlds), 2), np.float32)
+        engine.run(_drive_by_rule, len(out), seats, self.hunts, out)
+        return out
+
+
+class HunterPilot(IdmPilot):
+    """Changes speed and swerves to meet the ego where it is heading. Out of reach, it drives as IDM."""
+
+    hunts = True
+
+
+class PolicyPilot(Pilot):
+    """A driver for `AdvWaymo-v0` in the opponent's seat.
+
+    Args:
+        policy: An object with SB3's `predict`, a callable, or "module:name" of one. None means the ego's own.
+        layout: That of the policy's observations. By default the ego's.
+    """
+
+    def __init__(self, policy: Any = None, layout: str | None = None) -> None:
+        self.needs_driver, self.layout = policy is None, layout
+        self._driver = None if policy is None else Driver("opponent's policy", policy, 2)
+
+    def act(self, engine: Engine, seats: Seats, ego: EgoSide) -> FloatArray:
+        """Return the policy's actions. It sees a row for every world, so that it can keep a state for each."""
+        observations = np.zeros((engine.n_worlds, OBSERVATION_SIZE), np.float32)
+        observations[seats.worlds] = seats.observe(engine, self.layout or ego.layout)
+        starts = np.ones(engine.n_worlds, bool)
+        starts[seats.worlds] = seats.hand_overs["age"][seats.worlds, 0] == 0
+        driver = self._driver or Driver("ego's policy", self.borrow(ego), 2)
+        actions, ego.states[self] = driver(observations, ego.states.get(self), starts)
+        return actions[seats.worlds]
+
+    def borrow(self, ego: EgoSide) -> Any:
+        """Return the ego's policy."""
+        if ego.driver is None:
+            raise InputError(
+                "The adversary drives with the ego's policy, and was given none. Train with the callback "
+                "adv_algos.ShareDriver(), or call task.share_driver(policy). An autopilot cannot be lent."
+            )
+        return ego.driver
+
+
+@kernel
+def _drive_by_rule(
+    begin: int, end: int, packed: Packed, worlds: Worlds, seats: Seats, hunts: bool, out: FloatArray
+) -> None:
+    for i in range(begin, end):
+        w = seats.worlds[i]
+        world, own = worlds.state[w], seats.hand_overs[w, 0]
+        route, actors = seats.routes[w, : own.n_route], worlds.actors[w, : world.n_actors]
+        steer, throttle, in_reach = _hunt(route, actors) if hunts else (0.0, 0.0, False)
+        if not in_reach:
+            steer, throttle = idm_action(route, actors, OPPONENT, own.top_speed)
+        out[i, 0], out[i, 1] = world.side * steer, throttle
+
+
+@kernel
+def _hunt(route: Records, actors: Records) -> tuple[float, float, bool]:
+    """Return the controls that shrink the miss at constant velocities, and whether that miss is within reach."""
+    car, ego = actors[OPPONENT], actors[EGO]
+    x, y = to_frame(car, ego.x - car.x, ego.y - car.y)
+    vx, vy = to_frame(car, ego.vx - car.vx, ego.vy - car.vy)
+    seconds = clip(-(x * vx + y * vy) / (vx * vx + vy * vy + 0.1), _SOONEST, _LATEST)
+    ahead, left = x + seconds * vx, y + seconds * vy
+    keeping = curvature_to_offset(route, car, car.lateral, 0.5)
+    wanted = curvature_to_offset(route, car, clip(car.lateral - left, -_MAX_OFFSET, _MAX_OFFSET), 0.5)
+    most = _SWERVE / max(car.vx**2 + car.vy**2, 36.0)
+    steer = steer_for(keeping + clip(0.4 * (wanted - keeping), -most, most))
+    return steer, throttle_for(clip(2 * ahead / seconds**2, -_BRAKING, _ACCELERATION)), norm(ahead, left) < _REACH

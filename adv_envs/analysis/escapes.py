@@ -1,0 +1,188 @@
+"""The search for an escape from a crash that happened: manoeuvres of the ego, against the live adversary."""
+
+import dataclasses
+from collections.abc import Sequence
+
+import numpy as np
+
+from adv_envs.adversaries import Adversary, EgoSide
+from adv_envs.analysis import trials
+from adv_envs.analysis.film import Film
+from adv_envs.analysis.trials import RUNNING, TRIAL, EscapeLimits, begin_trial, on_collision_course, step_trial
+from adv_envs.arrays import FloatArray, IntArray, Records
+from adv_envs.jit import kernel
+from adv_envs.sim.engine import Engine
+from adv_envs.sim.state import ACTOR, EGO, Packed, Worlds
+
+_CASES = 16  # searched at once, at most
+_SHOWN_STEPS = 60
+# Steps before the crash from which manoeuvres are tried first. Then the gap before the first success is filled in.
+_LEADS = (2, 4, 6, 8, 10, 13, 16, 20, 25, 32, 40, 50, 65, 85, 110)
+
+
+@dataclasses.dataclass(frozen=True)
+class Escape:
+    """Actions that avoid a crash, and keep the ego clear and on the road until its episode ends.
+
+    Attributes:
+        step: The last step found from which any manoeuvre works. These actions start there.
+        actions: Shape (n, 2).
+        arrives: Whether the ego then arrives, rather than runs out of time.
+        frames: The ACTORs in the world after each of the first actions.
+    """
+
+    step: int
+    actions: FloatArray
+    arrives: bool
+    frames: list[Records] = dataclasses.field(default_factory=list)
+
+
+@dataclasses.dataclass
+class Case:
+    """A crash in a film, and what the search made of it.
+
+    Attributes:
+        rows: See `Film.rows`. The last step is that of the crash.
+        other: The slot of the actor that the ego touched.
+        script: The opponent's POSEs as they happened, and as they would have gone on.
+        onset: The step from which the other first holds a collision course in sight, or None.
+        escape: None if none was found.
+    """
+
+    rows: dict[int, int]
+    other: int
+    script: Records
+    onset: int | None = None
+    escape: Escape | None = None
+
+
+class EscapeSearch:
+    """Finds the last moment at which the ego could have escaped.
+
+    Under a reactive adversary an escape must work twice: against the adversary as it reacts, and against the path
+    that it took in the crash. So it also holds in the stored scene.
+
+    Args:
+        film: Of the episodes.
+        limits: On the ego.
+        setting: A SETTING: how those episodes end.
+        n_threads: For the trials.
+    """
+
+    def __init__(self, film: Film, limits: EscapeLimits, setting: Records, n_threads: int) -> None:
+        self._film, self._limits, self._setting, self._manoeuvres = film, limits, setting, limits.manoeuvres()
+        self._n_cases = min(_CASES, max(film.frames.n_worlds // len(self._manoeuvres), 1))
+        self._engine = Engine(film.frames.bank, self._n_cases * len(self._manoeuvres), n_threads)
+        self._trials, self._spare = (np.zeros(self._engine.n_worlds, dtype) for dtype in (TRIAL, ACTOR))
+        longest = min(film.frames.bank.max_steps + setting["extra_steps"][0], setting["max_steps"][0])
+        self._actions = np.zeros((self._engine.n_worlds, longest, 2), np.float32)
+
+    def run(self, cases: Sequence[Case], adversary: Adversary | None, ego: EgoSide) -> None:
+        """Set each case's `onset` and `escape`."""
+        self._live, self._ego = adversary if adversary and adversary.reactive else None, ego
+        pending = {number: self._first_starts(case) for number, case in enumerate(cases)}
+        failed_at = {number: max(case.rows) for number, case in enumerate(cases)}
+        while numbers := [number for number, starts in pending.items() if starts][: self._n_cases]:
+            starts = [pending[number].pop(0) for number in numbers]
+            found = self._try([cases[number] for number in numbers], starts)
+            for number, start, escape in zip(numbers, starts, found, strict=True):
+                if escape:
+                    cases[number].escape, pending[number] = escape, list(range(failed_at[number] - 1, start, -1))
+                else:
+                    failed_at[number] = start
+        escaped = [case for case in cases if case.escape]
+        for first in range(0, len(escaped), self._engine.n_worlds):
+            self._show(escaped[first : first + self._engine.n_worlds])
+
+    def _first_starts(self, case: Case) -> list[int]:
+        """Find the onset, and return the steps to start from, the latest first."""
+        last, horizon, held = max(case.rows), float(self._limits.course_horizon), 0
+        for step, row in case.rows.items():
+            held = held + 1 if on_collision_course(self._film.actors(row), case.other, horizon, self._spare) else 0
+            if held == trials.COURSE_STEPS:
+                case.onset = step + 1 - held
+                earliest = case.onset + self._limits.reaction_steps()
+                return [
+                    start
+                    for start in (*(last - lead for lead in _LEADS if last - lead > earliest), earliest)
+                    if start < last
+                ]
+        return []
+
+    def _try(self, cases: list[Case], starts: list[int]) -> list[Escape | None]:
+        count, own = len(self._manoeuvres), self._trials
+        rows = np.repeat([case.rows[start] for case, start in zip(cases, starts, strict=True)], count)
+        worlds = np.arange(len(rows))
+        self._engine.copy_from(self._film.frames, rows, worlds)
+        _begin(self._engine.worlds, own[: len(rows)], self._manoeuvres)
+        self._play(worlds, self._live)
+        if self._live and len(passed := worlds[own["status"][worlds] > trials.FAILED]):
+            self._rewind(rows[passed], passed)
+            for world in passed.tolist():
+                script = cases[world // count].script
+                self._engine.worlds.scripts[world, : len(script)] = script
+            self._play(passed, None)
+        merits = (own["status"] + own["least_gap"].clip(0) / 2)[worlds].reshape(-1, count)
+        best = merits.argmax(axis=1) + count * np.arange(len(cases))
+        return [
+            Escape(start, self._actions[w, : own["age"][w]].copy(), bool(own["status"][w] == trials.ARRIVED))
+            if own["status"][w] > trials.FAILED
+            else None
+            for w, start in zip(best, starts, strict=True)
+        ]
+
+    def _rewind(self, rows: IntArray, worlds: IntArray) -> None:
+        """Put trials back at their starts, to replay their actions."""
+        self._engine.copy_from(self._film.frames, rows, worlds)
+        for name, value in (("age", 0), ("status", RUNNING), ("replays", True)):
+            self._trials[name][worlds] = value
+
+    def _play(self, worlds: IntArray, adversary: Adversary | None) -> None:
+        side = EgoSide(self._ego.layout, self._ego.driver)
+        while len(worlds):
+            worlds = self._advance(worlds, adversary, side, 1 if adversary else self._actions.shape[1])
+
+    def _advance(self, worlds: IntArray, adversary: Adversary | None, side: EgoSide, n_steps: int) -> IntArray:
+        if adversary:
+            adversary.react(self._engine, worlds, side)
+        self._engine.run(_steps, len(worlds), worlds, self._trials, self._setting, n_steps, self._actions, self._spare)
+        return worlds[self._trials["status"][worlds] == RUNNING]
+
+    def _show(self, cases: list[Case]) -> None:
+        """Replay the escapes, and keep their frames."""
+        escapes, worlds = [case.escape for case in cases if case.escape], np.arange(len(cases))
+        self._rewind(np.array([case.rows[escape.step] for case, escape in zip(cases, escapes, strict=True)]), worlds)
+        self._trials["least_gap"][worlds] = np.inf
+        for world, escape in enumerate(escapes):
+            self._actions[world, : len(escape.actions)] = escape.actions
+        side = EgoSide(self._ego.layout, self._ego.driver)
+        for _ in range(_SHOWN_STEPS):
+            moved, worlds = worlds, self._advance(worlds, self._live, side, 1)
+            for world in moved.tolist():
+                escapes[world].frames.append(self._engine.actors(world))
+
+
+@kernel
+def _begin(worlds: Worlds, own: Records, manoeuvres: Records) -> None:
+    for w in range(len(own)):
+        begin_trial(own[w], manoeuvres[w % len(manoeuvres)], worlds.actors[w, EGO])
+
+
+@kernel
+def _steps(
+    begin: int,
+    end: int,
+    packed: Packed,
+    worlds: Worlds,
+    chosen: IntArray,
+    own: Records,
+    setting: Records,
+    n_steps: int,
+    actions: FloatArray,
+    spare: Records,
+) -> None:
+    for w in chosen[begin:end]:
+        for _ in range(n_steps):
+            if own[w].status != RUNNING:
+                break
+            step_trial(packed, worlds, w, own[w], setting[0], actions[w], spare[w:])
