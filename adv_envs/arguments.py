@@ -50,3 +50,12 @@ def check_flag(name: str, value: Any) -> None:
     """Refuse anything but a boolean: the string "false" would count as true."""
     if not isinstance(value, bool | np.bool_):
         raise InputError(f"{name} must be True or False, got {value!r}.")
+
+
+def checked_pair(name: str, value: Any, first: tuple[float, float], second: tuple[float, float]) -> tuple[float, float]:
+    """Return two numbers, or refuse anything but a pair within those two ranges."""
+    if not (isinstance(value, tuple | list) and len(value) == 2):
+        raise InputError(f"{name}={value!r} is not a pair. Give two numbers, in {list(first)} and {list(second)}.")
+    check_number(f"The first of {name}", value[0], *first)
+    check_number(f"The second of {name}", value[1], *second)
+    return float(value[0]), float(value[1])

@@ -1,4 +1,4 @@
-"""`EpisodicTask`: the bookkeeping of a task whose worlds share nothing and live in arrays with a row each."""
+"""The bookkeeping of episodes, and `EpisodicTask`, for worlds that share nothing and live in arrays with a row each."""
 
 import abc
 import dataclasses
@@ -34,7 +34,49 @@ class Snapshot:
     arrays: list[NDArray[Any]]
 
 
-class EpisodicTask(FamilyTask):
+class EpisodeKeeper(FamilyTask):
+    """Knows which worlds have started and ended.
+
+    Attributes:
+        episodes: A record for each world, with the fields `started`, `terminated` and `truncated`.
+    """
+
+    def __init__(self, n_worlds: int, config: Any, dtype: np.dtype[Any]) -> None:
+        super().__init__(n_worlds, config)
+        self.episodes: Records = np.zeros(n_worlds, dtype)
+        self._any_started = False
+
+    def ended(self) -> IntArray:
+        """Return the worlds whose episodes have ended."""
+        return np.flatnonzero(self.episodes["terminated"] | self.episodes["truncated"])
+
+    def running(self) -> IntArray:
+        """Return the worlds that the next step advances."""
+        self.require_reset()
+        episodes = self.episodes
+        return np.flatnonzero(episodes["started"] & ~(episodes["terminated"] | episodes["truncated"]))
+
+    def require_reset(self) -> None:
+        """Refuse to step before the first reset."""
+        if not self._any_started:
+            raise gymnasium.error.ResetNeeded("Call reset before step.")
+
+    def started_worlds(self, worlds: ArrayLike) -> IntArray:
+        """Return indices of worlds, or refuse them if one was never reset."""
+        worlds = self.checked_worlds(worlds)
+        if not self.episodes["started"][worlds].all():
+            raise gymnasium.error.ResetNeeded("Call reset before you look at a world.")
+        return worlds
+
+    def restore_targets(self, saved: IntArray, worlds: ArrayLike | None) -> IntArray:
+        """Return the worlds that a snapshot of the `saved` ones is to fill, or refuse them."""
+        targets = self.checked_worlds(saved if worlds is None else worlds)
+        if len(saved) not in (1, len(targets)):
+            raise InputError(f"A snapshot of {len(saved)} worlds cannot fill {len(targets)}. Give as many.")
+        return targets
+
+
+class EpisodicTask(EpisodeKeeper):
     """Seeds, starts, copies and restores worlds.
 
     Attributes:
@@ -45,10 +87,8 @@ class EpisodicTask(FamilyTask):
     reset_options: Sequence[str] = ()
 
     def __init__(self, n_worlds: int, config: Any, dtype: np.dtype[Any]) -> None:
-        super().__init__(n_worlds, config)
-        self.episodes: Records = np.zeros(n_worlds, dtype)
+        super().__init__(n_worlds, config, dtype)
         self.episodes["random"] = np.random.SeedSequence().generate_state(n_worlds, np.uint64)
-        self._any_started = False
 
     @abc.abstractmethod
     def _start(self, worlds: IntArray, options: Sequence[dict[str, Any]] | None) -> None:
@@ -107,28 +147,6 @@ class EpisodicTask(FamilyTask):
         """Return a picture of one world."""
         return self._draw(int(self.started_worlds([world])[0]))
 
-    def ended(self) -> IntArray:
-        """Return the worlds whose episodes have ended."""
-        return np.flatnonzero(self.episodes["terminated"] | self.episodes["truncated"])
-
-    def running(self) -> IntArray:
-        """Return the worlds that the next step advances."""
-        self.require_reset()
-        episodes = self.episodes
-        return np.flatnonzero(episodes["started"] & ~(episodes["terminated"] | episodes["truncated"]))
-
-    def require_reset(self) -> None:
-        """Refuse to step before the first reset."""
-        if not self._any_started:
-            raise gymnasium.error.ResetNeeded("Call reset before step.")
-
-    def started_worlds(self, worlds: ArrayLike) -> IntArray:
-        """Return indices of worlds, or refuse them if one was never reset."""
-        worlds = self.checked_worlds(worlds)
-        if not self.episodes["started"][worlds].all():
-            raise gymnasium.error.ResetNeeded("Call reset before you look at a world.")
-        return worlds
-
     def start_info(self, worlds: IntArray) -> Columns:
         """Return the info of worlds that were just reset."""
         return {"cost": np.zeros(len(worlds))}
@@ -140,11 +158,9 @@ class EpisodicTask(FamilyTask):
 
     def restore(self, snapshot: Snapshot, worlds: IntArray | None = None) -> None:
         """Put a snapshot back, or into other worlds of a task with the same arguments."""
-        targets = self.checked_worlds(snapshot.worlds if worlds is None else worlds)
+        targets = self.restore_targets(snapshot.worlds, worlds)
         if snapshot.key != self._snapshot_key():
             raise InputError("The snapshot comes from another task. Restore it into one with the same arguments.")
-        if len(snapshot.worlds) not in (1, len(targets)):
-            raise InputError(f"A snapshot of {len(snapshot.worlds)} worlds cannot fill {len(targets)}. Give as many.")
         self._before_restore(snapshot.arrays)
         for array, saved in zip(self._world_arrays(), snapshot.arrays, strict=True):
             common: Any = [slice(min(pair)) for pair in zip(array.shape[1:], saved.shape[1:], strict=True)]

@@ -80,6 +80,7 @@ class FamilyTask(BatchedTask):
         training_arguments: Those that only aid learning. Validation leaves them out.
         inherited_arguments: Those that the evaluation of a saved model takes from its run.
         policy_arguments: Those that take a policy. `adv_algos` loads saved models for them.
+        default_policy: The built-in one that `adv render` shows if it is given none.
         steps_per_frame: Steps between the frames of a GIF or a window.
         scenes: The scenes of the chosen split, if it has scenes.
     """
@@ -89,6 +90,7 @@ class FamilyTask(BatchedTask):
     training_arguments: ClassVar[Sequence[str]] = ()
     inherited_arguments: ClassVar[Sequence[str]] = ()
     policy_arguments: ClassVar[Sequence[str]] = ()
+    default_policy: ClassVar[str] = "random"
     steps_per_frame: int = 1
     scenes: SceneSet | None = None
 

@@ -14,6 +14,7 @@ from gymnasium.vector import AutoresetMode
 from stable_baselines3 import SAC
 
 from adv_algos.benchmark.cores import on_cores
+from adv_algos.benchmark.training import training
 from adv_algos.common.cluster import one_torch_thread
 from adv_algos.common.vec_env import make_vec_env
 from adv_algos.rcbf import SACRCBF, SafetyLayer
@@ -154,6 +155,8 @@ def intersim(seconds: float, scenes: Mapping[str, Any]) -> dict[str, Any]:
 def measure_method(name: str, seconds: float, scenes: Mapping[str, Any]) -> dict[str, Any]:
     """Return one method's figures, or a note on why it cannot run on these scenes."""
     try:
-        return {"goose": goose, "rcbf": rcbf, "acc": acc, "intersim": intersim}[name](seconds, scenes)
+        return {"training": training, "goose": goose, "rcbf": rcbf, "acc": acc, "intersim": intersim}[name](
+            seconds, scenes
+        )
     except SceneError as error:
         return {"note": str(error)}

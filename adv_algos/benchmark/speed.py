@@ -58,6 +58,7 @@ def measure(
     runners: dict[str, Runner] = {
         "batched": BatchedRunner(scenes, n_worlds, None),
         "batched_cat": BatchedRunner(scenes, n_worlds, "cat"),
+        "batched_seal": BatchedRunner(scenes, n_worlds, "seal"),
         **({"batched_two_threads": BatchedRunner(scenes, n_worlds, None, 2)} if available_cores() > 1 else {}),
         "single": SingleRunner(scenes, None),
         "single_cat": SingleRunner(scenes, "cat"),

@@ -113,7 +113,9 @@ class _Part:
         """Let one target meet some attacks. Return the episodes, and each world's rollout."""
         task, worlds = self._tasks[number, name], np.array([attack.world for attack in attacks])
         actions = self._roll_out(task, number, attacks)
-        state, episodes, rollouts, new = task.engine.worlds, [], {}, []
+        state, rollouts = task.engine.worlds, {}
+        episodes: list[Entry] = []
+        new: list[tuple[Any, ...]] = []
         if task.adversary:
             task.adversary.settle(task.engine, worlds)
         for row, (attack, end) in enumerate(zip(attacks, as_dicts(task.end_info(worlds)), strict=True)):
@@ -182,9 +184,9 @@ class _Part:
         dodge = escape and encoding.clip_frames(escape.frames[: last - escape.step + _SHOWN_AFTER], sizes)
         return {
             "other": scene.track_ids[end["crash_with"]],
-            "other_kind": TrackKind(scene.kinds[end["crash_with"]]).name.lower(),
+            "other_kind": TrackKind(int(scene.kinds[end["crash_with"]])).name.lower(),
             "with_opponent": end["crash_with"] == end["opponent"],
-            **verdict(impact, DT, last, case.onset, escape and escape.step),
+            **verdict(impact, DT, last, case.onset, escape.step if escape else None),
             "replay": {
                 "part": [self.first, self.first + len(self.scenes)],
                 "seed": attack.seed,

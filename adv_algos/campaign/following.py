@@ -109,7 +109,11 @@ def _judged(plan: Plan, task: Any, history: History, world: int, replay: Entry) 
         "other_kind": "vehicle",
         "with_opponent": True,
         **verdict(
-            Impact("rear-end", "ego", speed - lead_speed, speed, lead_speed), DT, last, onset, escape and escape.tick
+            Impact("rear-end", "ego", speed - lead_speed, speed, lead_speed),
+            DT,
+            last,
+            onset,
+            escape.tick if escape else None,
         ),
         "replay": replay
         | {

@@ -43,7 +43,7 @@ class Target:
     @classmethod
     def of(cls, given: Any, policy: Policy, env_kwargs: dict[str, Any]) -> "Target":
         """Return the target for what the user gave, once that has been loaded."""
-        if is_saved_model(given):
+        if is_saved_model(given):  # Its name is then its file.
             with open(policy.name, "rb") as file:
                 return cls(policy.name, policy, env_kwargs, hashlib.file_digest(file, "sha256").hexdigest())
         by_name = isinstance(given, str) and not os.path.exists(given)

@@ -77,7 +77,7 @@ def _stored(folder: Path, crash: Entry, kwargs: dict[str, Any]) -> gymnasium.Env
     if crash["failure_scene"] is None:
         raise InputError(f"Crash {crash['id']} is the compared policy's, and has no stored scene. Give live=True.")
     scenes = load_scenes(kwargs.pop("data", (folder if folder.is_dir() else folder.parent) / FILES[0]))
-    env = gymnasium.make(DEFAULT_ENV, **{"data": scenes[crash["failure_scene"]], "adversary": None} | kwargs)
+    env = gymnasium.make(DEFAULT_ENV, data=scenes[crash["failure_scene"]], adversary=None, **kwargs)
     env.reset(seed=0)
     return env
 
@@ -99,7 +99,7 @@ def _live(
     if crash["adversary"] != UNATTACKED:
         env.unwrapped.task.aim_at(index, unpack_poses(replay["aim"]))
     env.reset(options={"scene": index, "rank": replay["rank"]})
-    return env  # type: ignore[no-any-return]
+    return env
 
 
 def _behind_lead(replay: Entry, attacker: Attacker | None, kwargs: Entry, overrides: Entry) -> gymnasium.Env[Any, Any]:

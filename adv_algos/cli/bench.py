@@ -5,7 +5,7 @@ from typing import Any
 
 from adv_algos.cli import options
 
-_PARTS = ("engine", "goose", "rcbf", "acc", "intersim")
+_PARTS = ("engine", "training", "goose", "rcbf", "acc", "intersim")
 _ROWS = {
     "metadrive": "MetaDrive 0.4.3, without its resets",
     "single": "one env",
@@ -13,6 +13,7 @@ _ROWS = {
     "batched": "batched, one thread",
     "batched_on_sample": "batched, one thread, MetaDrive's scenes only",
     "batched_cat": "batched, one thread, cat",
+    "batched_seal": "batched, one thread, seal",
     "batched_two_threads": "batched, two threads",
 }
 

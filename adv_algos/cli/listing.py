@@ -26,7 +26,7 @@ def run(arguments: argparse.Namespace) -> None:
         ],
         "Variants, for --conf-file": [", ".join(sorted(path.stem for path in config_folder().glob("variants/*.yml")))],
         "Adversaries": [", ".join(adversary_names())],
-        "Built-in policies": [f"{name:<17}{purpose}" for name, purpose in BUILT_IN_POLICIES.items()],
+        "Built-in and pretrained policies": [f"{name:<17}{purpose}" for name, purpose in BUILT_IN_POLICIES.items()],
     }
     for title, lines in sections.items():
         print(title, *lines, sep="\n  ")

@@ -23,15 +23,15 @@ def register(commands: Any) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     """Write the GIF."""
-    from adv_algos.common.tasks import plain_id
+    from adv_algos.common.tasks import task_class
     from adv_algos.evaluation.evaluate import Evaluator
     from adv_algos.evaluation.policies import DEFAULT_ENV, load_policy
     from adv_envs.render.gif import save_gif
 
     if arguments.out.suffix.lower() != ".gif":
         raise InputError(f"--out {arguments.out} does not end in .gif, the only format. Name it so.")
-    replays = plain_id(arguments.env or DEFAULT_ENV) in (DEFAULT_ENV, "Intersim-v0")
-    policy = load_policy(arguments.policy or ("replay" if replays else "random"), seed=arguments.seed)
+    name = arguments.policy or task_class(arguments.env or DEFAULT_ENV).default_policy
+    policy = load_policy(name, seed=arguments.seed)
     env_id, kwargs = policy.setting(arguments.env, options.env_kwargs(arguments))
     options.announce_synthetic(kwargs, env_id)
     evaluator, scene = Evaluator(env_id, 1, **kwargs), arguments.scene

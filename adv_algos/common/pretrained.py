@@ -1,6 +1,5 @@
 """The models that ship with the package. Each is a small run folder, and learned on synthetic data only."""
 
-import os
 from importlib import resources
 from pathlib import Path
 from typing import Any
@@ -18,7 +17,7 @@ PRETRAINED = {
 
 
 def located(policy: Any) -> Any:
-    """Return the run folder for a pretrained model's name. Anything else, or a local run of that name, stays as it is."""
+    """Return the run folder for a pretrained model's name. All else, also a local run so named, is kept."""
     if isinstance(policy, str) and policy in PRETRAINED and not any(Path(policy).glob("*.zip")):
-        return Path(os.fspath(resources.files("adv_algos") / "pretrained" / policy))  # type: ignore[call-overload]
+        return Path(str(resources.files("adv_algos")), "pretrained", policy)
     return policy

@@ -8,6 +8,7 @@ from typing import Any
 
 import gymnasium
 
+from adv_algos.common.pretrained import located
 from adv_envs import ENVIRONMENTS
 from adv_envs.arguments import check_choice
 from adv_envs.family import FamilyTask, SceneConfig
@@ -44,7 +45,7 @@ def with_loaded_policies(env_id: str, kwargs: Mapping[str, Any]) -> dict[str, An
     """Return an environment's arguments, with the model in place of each policy that is a run folder or a `.zip`."""
     loaded = dict(kwargs)
     for name in task_class(env_id).policy_arguments:
-        path = kwargs.get(name)
+        path = located(kwargs.get(name))
         if path is not None and is_saved_model(path):
             from adv_algos.common.runs import SavedModel  # Imports torch.
 

@@ -11,10 +11,12 @@ from typing import Any
 import numpy as np
 
 from adv_algos.common.predictor import ModelPredictor
+from adv_algos.common.pretrained import PRETRAINED, located
 from adv_algos.common.stored_arguments import check_restored
 from adv_algos.common.tasks import is_saved_model, plain_id, task_class
 from adv_envs import ENVIRONMENTS
 from adv_envs.acc.config import FOLLOWERS, LEADS
+from adv_envs.acc.networks import load_network
 from adv_envs.arguments import check_number, suggest
 from adv_envs.arrays import BoolArray
 from adv_envs.batch import Observations
@@ -23,13 +25,17 @@ from adv_envs.errors import InputError
 from adv_envs.family import FamilyTask
 
 DEFAULT_ENV = "AdvWaymo-v0"
-BUILT_IN_POLICIES = {  # One that fits a single environment starts with its id.
-    "replay": "follows the log",
-    "idm": "the intelligent driver model, along the route or behind the lead",
-    "random": "uniform random actions",
-    **{name: f"ACCFollower-v0: {words}" for name, words in FOLLOWERS.items() if name != "idm"},
-    **{name: f"AdvACC-v0: {words}" for name, words in LEADS.items()},
-    "cruise": "SafeIntersim-v0: the allowed option nearest 6 m/s",
+# The name -> the one environment that it fits, if it is only one, and what it does.
+_BUILT_IN: dict[str, tuple[str | None, str]] = {
+    "replay": (None, "follows the log"),
+    "idm": (None, "the intelligent driver model, along the route or behind the lead"),
+    "random": (None, "uniform random actions"),
+    **{name: ("ACCFollower-v0", words) for name, words in FOLLOWERS.items() if name != "idm"},
+    **{name: ("AdvACC-v0", words) for name, words in LEADS.items()},
+    "cruise": ("SafeIntersim-v0", "the allowed option nearest 6 m/s"),
+}
+BUILT_IN_POLICIES = {
+    name: f"{env}: {words}" if env else words for name, (env, words) in (_BUILT_IN | PRETRAINED).items()
 }
 Predict = Callable[[Observations, Any, BoolArray], tuple[Any, Any]]
 
@@ -74,7 +80,8 @@ def load_policy(policy: Any, *, seed: int = 0, deterministic: bool = True, devic
     """Return a driver.
 
     Args:
-        policy: A built-in name, a run folder, a model's `.zip`, "module:callable", an SB3 model, or a callable that
+        policy: A built-in or pretrained name, a run folder, a network's `.npz`,
+            a model's `.zip`, "module:callable", an SB3 model, or a callable that
             maps a batch of observations to a batch of actions.
         seed: For the random policy.
         deterministic: Whether a model gives its likeliest action.
@@ -86,8 +93,12 @@ def load_policy(policy: Any, *, seed: int = 0, deterministic: bool = True, devic
     if not isinstance(policy, str | os.PathLike):
         return _from_object(policy, getattr(policy, "__name__", type(policy).__name__), deterministic)
     name = os.fspath(policy)
-    if policy in ("replay", "idm", "random") or (policy in BUILT_IN_POLICIES and not is_saved_model(name)):
+    if policy in ("replay", "idm", "random") or (policy in _BUILT_IN and not is_saved_model(name)):
         return _built_in(name, np.random.default_rng(seed))
+    if located(policy) is not policy:
+        return dataclasses.replace(_from_file(os.fspath(located(policy)), deterministic, device), name=name)
+    if os.path.isfile(name) and name.lower().endswith(".npz"):
+        return _from_object(load_network(name), name, deterministic)
     if os.path.exists(name):
         return _from_file(name, deterministic, device)
     if re.fullmatch(r"[\w.]+:[\w.]+", name):
@@ -110,9 +121,7 @@ def _built_in(name: str, rng: np.random.Generator) -> Policy:
         shape = (len(observations), 2)
         return rng.uniform(-1, 1, shape) if name == "random" else np.zeros(shape), None
 
-    prefix = BUILT_IN_POLICIES[name].partition(":")[0]
-    env_id = prefix if prefix in ENVIRONMENTS else None
-    return Policy(name, predict, {} if name == "random" else {"autopilot": name}, env_id, adapt)
+    return Policy(name, predict, {} if name == "random" else {"autopilot": name}, _BUILT_IN[name][0], adapt)
 
 
 def _from_object(policy: Any, name: str, deterministic: bool) -> Policy:

@@ -15,6 +15,7 @@ from gymnasium import spaces
 from stable_baselines3.sac.policies import Actor
 
 from adv_algos.common.predictor import ModelPredictor
+from adv_algos.common.pretrained import located
 from adv_algos.common.runs import SavedModel
 from adv_algos.goose.features import ScenarioGRU
 from adv_envs.array_files import save_arrays
@@ -46,7 +47,7 @@ def load_designer(source: Any = None) -> Designer:
     if source is None:
         return _shipped_designer()
     if isinstance(source, str | os.PathLike):
-        predictor = SavedModel.find(source).predictor()
+        predictor = SavedModel.find(located(source)).predictor()
     else:
         normalizer: Callable[[], Any] = getattr(source, "get_vec_normalize_env", lambda: None)
         predictor = ModelPredictor(type(source).__name__, source, normalizer())

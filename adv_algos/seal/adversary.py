@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from adv_algos.common.pretrained import located
 from adv_algos.common.tasks import is_saved_model
 from adv_algos.seal.acting import Skills
 from adv_algos.seal.ranking import LearnedPlanner
@@ -72,7 +73,7 @@ def _pilot(policy: Any, weights: SealWeights, layout: str | None, driver_prior: 
         if policy in ("idm", "hunter"):
             return IdmPilot() if policy == "idm" else HunterPilot()
         return _DriverPilot(driver_prior) if policy == "driver" else SkillPilot(weights, policy, layout)
-    if is_saved_model(policy):
+    if is_saved_model(policy := located(policy)):
         from adv_algos.common.runs import SavedModel  # Imports torch.
 
         saved = SavedModel.find(policy)

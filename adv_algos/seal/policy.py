@@ -75,7 +75,7 @@ class ReSkillPolicy(BasePolicy):
         )
         return (decoded + corrections).clip(-1, 1), corrections
 
-    def predict(  # type: ignore[override]
+    def predict(
         self,
         observation: Any,
         state: Any = None,

@@ -50,7 +50,7 @@ def _block(values: FloatArray, source: FloatArray, target: FloatArray) -> int:
     for value in target:
         mean, squares = mean + value, squares + value * value
     mean /= np.float32(size)
-    scale = np.float32(1 / math.sqrt(max(squares / size - mean * mean, 0.0) + 1e-5))
+    scale = np.float32(1 / math.sqrt(max(float(squares / size - mean * mean), 0.0) + 1e-5))
     gains, shifts = values[used:], values[used + size :]
     for i in range(np.uintp(size)):
         target[i] = max((target[i] - mean) * scale * gains[i] + shifts[i], np.float32(0))

@@ -158,7 +158,7 @@ class ReSkill(BaseAlgorithm):
             self.num_timesteps += self.n_envs
             self._update_info_buffer(infos, dones)
             running.advance(corrections, np.asarray(new_obs), rewards, dones, infos, self.learners)
-            self._last_obs, logged = new_obs, self._episode_num
+            self._last_obs, logged = np.asarray(new_obs), self._episode_num
             self._episode_num += int(dones.sum())
             callback.update_locals(locals())
             if not callback.on_step():
@@ -239,7 +239,7 @@ class _RunningSkills:
         last = self._policy.situations(final, self._skills)
         self._returns, self._ages = self._returns + rewards, self._ages + 1
         finished = np.flatnonzero(dones | (self._ages == SKILL_STEPS))
-        for w in finished:
+        for w in finished.tolist():
             learners["skill"].replay_buffer.add(
                 self._first[w], final[w], self._noise[w], self._returns[w], dones[w], [infos[w]]
             )

@@ -6,9 +6,10 @@ Importing this package, as with `--gym-packages adv_algos.zoo`, also lets the pl
 from rl_zoo3 import exp_manager
 
 import adv_algos
+from adv_algos.zoo.seeds import train_seeds
 from adv_algos.zoo.training import train
 
-__all__ = ["train"]
+__all__ = ["train", "train_seeds"]
 
 # The zoo evaluates `policy_kwargs` and `replay_buffer_class` in this module.
 vars(exp_manager).update(adv_algos=adv_algos, GoalHerReplayBuffer=adv_algos.GoalHerReplayBuffer)

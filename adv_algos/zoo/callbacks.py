@@ -83,11 +83,15 @@ class Validation(_Periodic):
         result = self.evaluator.run(load_policy(model), self.episodes)
         return {"unattacked": result.unattacked} | ({"attacked": result.attacked} if result.attacked else {})
 
-    def _is_best(self, passes: dict[str, Any]) -> bool:
+    def score(self, passes: dict[str, Any]) -> float:
+        """Return the number by which models are compared."""
         counted = list(passes.values())[: None if self.select_on_attack else 1]
-        score = np.mean([self.evaluator.task.score(part) for part in counted])
-        self.best_score = max(self.best_score, float(score))
-        return bool(score >= self.best_score)
+        return float(np.mean([self.evaluator.task.score(part) for part in counted]))
+
+    def _is_best(self, passes: dict[str, Any]) -> bool:
+        score = self.score(passes)
+        self.best_score = max(self.best_score, score)
+        return score >= self.best_score
 
     def _on_due(self) -> None:
         passes = self._passes(self.model)

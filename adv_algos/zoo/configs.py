@@ -2,19 +2,14 @@
 
 import warnings
 from collections.abc import Mapping
-from importlib import resources
-from pathlib import Path
 from typing import Any
 
+from adv_algos.common.configs import config_folder
 from adv_envs.errors import InputError
 from adv_envs.scenes import SceneSet, load_scenes, splits
 from adv_envs.scenes.loading import drivable_split
 
-
-def config_folder() -> Path:
-    """Return the folder of the shipped YAML: inside the package in a wheel, beside it in a checkout."""
-    package = Path(str(resources.files("adv_algos")))
-    return package / "zoo_configs" if (package / "zoo_configs").is_dir() else package.parent / "zoo_configs"
+__all__ = ["config_folder", "training_scenes", "validation_scenes"]
 
 
 def training_scenes(env_kwargs: Mapping[str, Any]) -> tuple[SceneSet, SceneSet]:

@@ -1,7 +1,9 @@
 """RL Zoo's `ExperimentManager` for batched environments."""
 
 import contextlib
+import copy
 import os
+import re
 import shlex
 import sys
 import warnings
@@ -10,8 +12,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import optuna
 import yaml
 from rl_zoo3.exp_manager import ExperimentManager
+from rl_zoo3.hyperparams_opt import HYPERPARAMS_SAMPLER
+from rl_zoo3.utils import get_callback_list
 from stable_baselines3 import HerReplayBuffer
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.callbacks import ProgressBarCallback
@@ -19,7 +24,7 @@ from stable_baselines3.common.logger import configure
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.vec_env import VecEnv, VecFrameStack, VecNormalize
 
-from adv_algos.common.algorithms import algorithm_arguments
+from adv_algos.common.algorithms import algorithm_arguments, algorithm_class
 from adv_algos.common.runs import BEST_MODEL, SavedModel, save_model
 from adv_algos.common.share_driver import ShareDriver
 from adv_algos.common.stored_arguments import check_restored, storable
@@ -28,6 +33,7 @@ from adv_algos.common.vec_env import make_vec_env
 from adv_algos.evaluation.evaluate import Evaluator
 from adv_algos.zoo.callbacks import Checkpoints, StopOnSignal, Validation
 from adv_algos.zoo.configs import config_folder, training_scenes, validation_scenes
+from adv_algos.zoo.search import TrialValidation, merged
 from adv_envs.arguments import check_keywords
 from adv_envs.errors import InputError, SceneError
 from adv_envs.family import SceneConfig
@@ -54,6 +60,10 @@ class BatchedExperimentManager(ExperimentManager):
         self.env_kwargs, self.eval_env_kwargs = {}, {}
         self._resumed = SavedModel.find(self.trained_agent) if self.continue_training else None
         self._family = task_class(self.env_name.gym_id)
+        if self.optimize_hyperparameters and self.algo not in HYPERPARAMS_SAMPLER:
+            raise InputError(
+                f"There is no search space for {self.algo}. Choose from: {', '.join(HYPERPARAMS_SAMPLER)}."
+            )
         self._validation: Validation | None = None
         self._stop = StopOnSignal()
         given_config = kwargs.get("config")
@@ -93,7 +103,7 @@ class BatchedExperimentManager(ExperimentManager):
             raise InputError("DriverPolicy reads the default layout only. Add: --hyperparams policy:MlpPolicy")
         check_restored(env_kwargs)
         for key in {"data", "lead", *self._family.policy_arguments} & env_kwargs.keys():
-            env_kwargs[key] = _as_paths(env_kwargs[key], any_folder=key == "data")
+            env_kwargs[key] = as_paths(env_kwargs[key], any_folder=key == "data")
         self._choose_arguments(env_kwargs)
         saved = hyperparams | {"env_kwargs": {key: storable(value) for key, value in env_kwargs.items()}}
         return hyperparams, OrderedDict(sorted(saved.items()))
@@ -203,6 +213,10 @@ class BatchedExperimentManager(ExperimentManager):
             self.eval_freq, self.save_freq, self.show_progress = eval_freq, -1, False
             super().create_callbacks()
             return
+        self._validation = self._validate(Validation, eval_freq)
+        self.callbacks.append(self._validation)
+
+    def _validate(self, kind: type[Validation], every: int) -> Any:
         kwargs = self._val_kwargs
         if issubclass(self._family, WaymoTask) and not self._is_attacked:
             kwargs = kwargs | {"adversary": "cat", "adversary_kwargs": None}
@@ -211,8 +225,29 @@ class BatchedExperimentManager(ExperimentManager):
         episodes = max(min(_VARIED_EPISODES, 10 * len(evaluator.scenes)), len(evaluator.scenes)) if varied else None
         episodes = episodes if evaluator.scenes else _EPISODES
         episodes = self.n_eval_episodes if self._given["eval-episodes"] else episodes
-        self._validation = Validation(evaluator, episodes, self._is_attacked, eval_freq, folder, self.verbose)
-        self.callbacks.append(self._validation)
+        return kind(evaluator, episodes, self._is_attacked, every, Path(self.save_path), self.verbose)
+
+    def objective(self, trial: optuna.Trial) -> float:
+        """Train with a trial's settings over the YAML's, and return the last model's score on validation."""
+        if self.env_wrapper is not None or self.vec_env_wrapper is not None:  # Only the zoo's own evaluation runs them.
+            return super().objective(trial)
+        hindsight = {"using_her_replay_buffer": False, "her_kwargs": {}}  # The YAML's buffer stays.
+        sampled = HYPERPARAMS_SAMPLER[self.algo](trial, self.n_actions, self.n_envs, hindsight)
+        validation = self._validate(TrialValidation, max(self.n_timesteps // self.n_evaluations, 1))
+        validation.trial = trial
+        callbacks = get_callback_list({"callback": self.specified_callbacks}) + [ShareDriver()] * self._lends_driver
+        with contextlib.closing(self.create_envs(self.n_envs, no_log=True)) as env:
+            settings = merged(copy.deepcopy(self._hyperparams), sampled)
+            model = algorithm_class(self.algo)(env=env, seed=self.seed, device=self.device, **settings)
+            try:
+                model.learn(self.n_timesteps, [*callbacks, validation])
+            except ValueError as error:
+                if not re.search(r"\bnan\b", str(error), re.IGNORECASE):
+                    raise
+                raise optuna.TrialPruned(f"It diverged: {str(error).splitlines()[0]}") from error
+        if validation.pruned:
+            raise optuna.TrialPruned
+        return float(validation.last_score)
 
     def learn(self, model: BaseAlgorithm) -> None:
         """Train for the steps that remain. Ctrl-C ends the training, and the model is still saved."""
@@ -244,6 +279,11 @@ class BatchedExperimentManager(ExperimentManager):
             model.logger.close()
             model.env.close()
 
+    @property
+    def was_stopped(self) -> bool:
+        """Whether Ctrl-C or SIGTERM ended the training."""
+        return self._stop.stopped
+
     def _carry_over_best(self, resumed: SavedModel) -> None:
         best = resumed.path.with_name(BEST_MODEL)
         if self._validation and resumed.config and best.is_file():
@@ -256,15 +296,15 @@ class BatchedExperimentManager(ExperimentManager):
         if self.save_replay_buffer and hasattr(model, "save_replay_buffer"):
             model.save_replay_buffer(path.with_name("replay_buffer.pkl"))
         print(f"Saved {path}")
-        if self._stop.stopped:
+        if self.was_stopped:
             command = shlex.join(["adv", "train", "--algo", self.algo, "--env", self.env_name, "-i", str(path)])
             print(f"Stopped at step {model.num_timesteps:,}. Resume with: {command}")
 
 
-def _as_paths(value: Any, any_folder: bool) -> Any:
+def as_paths(value: Any, any_folder: bool) -> Any:
     """Return text as a path where it names one. A folder without a model must not hide a policy's built-in name."""
     if isinstance(value, list | tuple):
-        return [_as_paths(item, any_folder) for item in value]
+        return [as_paths(item, any_folder) for item in value]
     if (
         isinstance(value, str)
         and os.path.exists(value)

@@ -1,6 +1,7 @@
 """Runs RL Zoo's `train` with our manager."""
 
 import argparse
+import contextlib
 import importlib
 import re
 import sys
@@ -16,6 +17,7 @@ from adv_algos.common.algorithms import algorithm_class, algorithm_names
 from adv_algos.common.runs import SavedModel
 from adv_algos.common.tasks import plain_id
 from adv_algos.zoo.manager import BatchedExperimentManager
+from adv_algos.zoo.search import our_spaces
 from adv_envs import ENVIRONMENTS
 from adv_envs.arguments import check_choice
 from adv_envs.errors import InputError
@@ -33,6 +35,11 @@ def train(algo: str = "ppo", env_id: str = "AdvWaymo-v0", zoo_flags: Sequence[st
         zoo_flags: Any of RL Zoo's command-line flags, such as `["-n", "100000"]`.
         **env_kwargs: Arguments of the environment, over those of the YAML and of `--env-kwargs`.
     """
+    return Path(run_zoo(algo, env_id, zoo_flags, env_kwargs).save_path)
+
+
+def run_zoo(algo: str, env_id: str, zoo_flags: Sequence[str], env_kwargs: dict[str, Any]) -> Any:
+    """Do as `train`, and return the experiment's manager."""
     zoo = importlib.import_module("rl_zoo3.train")
     env_id, plain_manager = plain_id(env_id), zoo.ExperimentManager
     # The zoo checks these with a traceback.
@@ -66,9 +73,10 @@ def train(algo: str = "ppo", env_id: str = "AdvWaymo-v0", zoo_flags: Sequence[st
     with (
         mock.patch.object(sys, "argv", argv),
         mock.patch.multiple(zoo, ExperimentManager=create_manager, StoreDict=_Keywords),
+        our_spaces() if env_id in ENVIRONMENTS else contextlib.nullcontext(),
     ):
         zoo.train()
-    return Path(managers[0].save_path)
+    return managers[0]
 
 
 class _Keywords(StoreDict):

@@ -5,7 +5,7 @@ from typing import Any
 
 from adv_envs.acc.rewards import FOLLOWER_REWARDS, LEAD_REWARDS
 from adv_envs.acc.vehicle import SPARE_GAP, START_GAP, START_LEAD_SPEEDS, START_SPEED, needed_gap
-from adv_envs.arguments import check_choice, check_flag, check_number
+from adv_envs.arguments import check_choice, check_flag, check_number, checked_pair
 from adv_envs.errors import InputError
 from adv_envs.family import TaskConfig
 
@@ -53,12 +53,7 @@ class ACCConfig(TaskConfig):
         super().__post_init__()
         bounds = {"lead_speeds": (0, 60) * 2, "lead_accelerations": (-20, -0.01, 0.01, 20), "frictions": (0.01, 1) * 2}
         for name, limits in (bounds | {"script": (0.04, 1e6) * 2}).items():
-            pair = getattr(self, name)
-            if not (isinstance(pair, tuple | list) and len(pair) == 2):
-                raise InputError(f"{name}={pair!r} is not a pair. Give two numbers, as in {getattr(ACCConfig, name)}.")
-            check_number(f"The first of {name}", pair[0], *limits[:2])
-            check_number(f"The second of {name}", pair[1], *limits[2:])
-            object.__setattr__(self, name, (float(pair[0]), float(pair[1])))
+            object.__setattr__(self, name, checked_pair(name, getattr(self, name), limits[:2], limits[2:]))
         slowest, fastest = self.lead_speeds
         if slowest >= fastest or self.frictions[0] > self.frictions[1]:
             name = "lead_speeds" if slowest >= fastest else "frictions"

@@ -150,7 +150,8 @@ class EscapeSearch:
 
     def _show(self, cases: list[Case]) -> None:
         """Replay the escapes, and keep their frames."""
-        escapes, worlds = [case.escape for case in cases if case.escape], np.arange(len(cases))
+        escapes = [case.escape for case in cases if case.escape]
+        worlds: IntArray = np.arange(len(cases))
         self._rewind(np.array([case.rows[escape.step] for case, escape in zip(cases, escapes, strict=True)]), worlds)
         self._trials["least_gap"][worlds] = np.inf
         for world, escape in enumerate(escapes):

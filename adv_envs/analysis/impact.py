@@ -41,7 +41,7 @@ def classify(ego: Record, other: Record, shifts: tuple[float, float]) -> Impact:
     """Return the impact of two ACTORs that have just touched.
 
     Headings over 140 degrees apart make it head-on, and over 40 a crossing. Otherwise it is a cut-in if they touch
-    side to side, or have just come a metre nearer across the route. The rest are rear-end. A road user that is no
+    side to side, or the one in front has just come over by a metre. The rest are rear-end. A road user that is no
     vehicle is judged by the direction that it moves in.
 
     Args:
@@ -58,7 +58,7 @@ def classify(ego: Record, other: Record, shifts: tuple[float, float]) -> Impact:
     if angle > _ALONG:
         kind = "head-on" if angle > _AGAINST else "crossing"
     else:
-        kind = "rear-end" if on_end and sum(shifts) < _CUT_IN_SHIFT else "cut-in"
+        kind = "rear-end" if on_end and shifts[int(_axes(ego)[0] @ normal > 0)] < _CUT_IN_SHIFT else "cut-in"
     toward = velocities[0] @ normal, -velocities[1] @ normal
     if (
         not on_end and kind == "cut-in"

@@ -3,8 +3,7 @@
 import dataclasses
 from typing import Any
 
-from adv_envs.arguments import check_choice, check_flag, check_number
-from adv_envs.errors import InputError
+from adv_envs.arguments import check_choice, check_flag, check_number, checked_pair
 from adv_envs.family import SceneConfig
 from adv_envs.goose.goals import load_goal
 from adv_envs.scenes import Data
@@ -75,11 +74,7 @@ class GooseConfig(SceneConfig):
         check_number("degree", self.degree, 1, 9, integer=True)
         check_number(f"n_points, for degree {self.degree},", self.n_points, max(self.degree + 1, 3), 32, integer=True)
         for name in ("point_step", "point_range"):
-            pair = getattr(self, name)
-            if not (isinstance(pair, tuple | list) and len(pair) == 2):
-                raise InputError(f"{name}={pair!r} is not a pair. Give metres forward and sideways, as in (5, 2).")
-            for value in pair:
-                check_number(name, value, 0, 1000)
+            checked_pair(name, getattr(self, name), (0, 1000), (0, 1000))
         for name in ("weight_step", "weight_range"):
             check_number(name, getattr(self, name), 0, 10)
         for name in ("other_ego_prob", "other_opponent_prob", "mirror_prob"):

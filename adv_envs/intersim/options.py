@@ -30,6 +30,7 @@ class SafeIntersimTask(IntersimTask):
     """
 
     config_class = SafeIntersimConfig
+    default_policy = "random"
     inherited_arguments = ("speeds", "durations", "predictor", "masks", "interrupt")
     render_fps = 4
 

@@ -35,6 +35,7 @@ class IntersimTask(EpisodicTask):
     """
 
     config_class: ClassVar[type[PathConfig]] = IntersimConfig
+    default_policy = "replay"
     reported = MappingProxyType(
         {
             "success_rate": "is_success",

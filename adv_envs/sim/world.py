@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from adv_envs.arrays import FloatArray, Record, Records
 from adv_envs.jit import kernel, view_kernel
 from adv_envs.sim import idm, vehicle
@@ -111,7 +113,7 @@ def has_arrived(route: Records, ego: Record) -> bool:
 
 
 @kernel
-def is_off_road(packed: Packed, scene: Record, route: Records, ego: Record, margin: float) -> bool:
+def is_off_road(packed: Packed, scene: Record, route: Records, ego: Record, margin: float | np.float32) -> bool:
     """Return whether the ego has left its route, or comes within `margin` [m] of a road edge or solid yellow line."""
     bounds, blocks = solid_lines(packed, scene)
     return (

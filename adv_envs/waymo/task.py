@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 from typing import Any
 
-import gymnasium
 import numpy as np
 from gymnasium import spaces
 from numpy.typing import ArrayLike, NDArray
@@ -17,8 +16,8 @@ from adv_envs.analysis.avoidable import AvoidableOnly
 from adv_envs.arguments import check_choice, check_flag, check_keywords, check_number
 from adv_envs.arrays import BoolArray, FloatArray, IntArray, Records
 from adv_envs.batch import Columns, Options, as_dicts
+from adv_envs.episodic import EpisodeKeeper
 from adv_envs.errors import InputError
-from adv_envs.family import FamilyTask
 from adv_envs.scenes import SceneSet
 from adv_envs.scenes.loading import drivable_split
 from adv_envs.shields.driving import DrivingShield, make_shield
@@ -49,7 +48,7 @@ class Snapshot:
     shared: Any = None
 
 
-class WaymoTask(FamilyTask):
+class WaymoTask(EpisodeKeeper):
     """N egos, each on a scene of its own, under attack.
 
     Attributes:
@@ -74,11 +73,12 @@ class WaymoTask(FamilyTask):
     )
     training_arguments = ("adversary_prob", "open_loop", "guidance")
     inherited_arguments = ("layout", "shield", "shield_kwargs")
+    default_policy = "replay"
     config: WaymoConfig
     scenes: SceneSet
 
     def __init__(self, n_worlds: int, config: WaymoConfig) -> None:
-        super().__init__(n_worlds, config)
+        super().__init__(n_worlds, config, rules.EPISODE)
         self.observation_space = spaces.Box(0.0, 1.0, (OBSERVATION_SIZE,), np.float32)
         self.action_space = spaces.Box(-1.0, 1.0, (2,), np.float32)
         self.adversary = make_adversary(config.adversary, config.adversary_kwargs)
@@ -96,8 +96,6 @@ class WaymoTask(FamilyTask):
         self.engine = Engine(bank, n_worlds, config.n_threads)
         memory_size = config.memory_size or (self.adversary.memory_size if self.adversary else 1)
         self.memory = RolloutMemory(self.engine.bank, memory_size, all_seats=config.other_ego_prob > 0)
-        self._episodes = np.zeros(n_worlds, rules.EPISODE)
-        self._any_started = False
         self._scene_ids = np.array(self.scenes.ids, object)
         self._no_requests = np.full(n_worlds, sampling.DRAW, sampling.REQUEST)
         self._rules = np.zeros(1, rules.RULES)
@@ -134,10 +132,6 @@ class WaymoTask(FamilyTask):
         self.memory.load(np.array([scene]))
         self.memory.replace(scene, 0, rollout)
 
-    def running(self) -> IntArray:
-        """Return the worlds that the next step advances."""
-        return np.flatnonzero(self._episodes["started"] & ~(self._episodes["terminated"] | self._episodes["truncated"]))
-
     def preload(self) -> None:
         """Pack the pool's scenes and prepare their attacks now, rather than when each is first drawn."""
         indices = self._sampler.pool()[:, None]
@@ -168,14 +162,14 @@ class WaymoTask(FamilyTask):
         chances = (float(self.config.other_ego_prob), float(self.config.mirror_prob), float(self.adversary_prob))
         attacked = np.empty_like(worlds)
         count = sampling.draw_variants(
-            engine.bank.packed, engine.worlds, self._episodes, worlds, scenes, requests, chances, attacked
+            engine.bank.packed, engine.worlds, self.episodes, worlds, scenes, requests, chances, attacked
         )
         observations = np.empty((len(worlds), OBSERVATION_SIZE), np.float32)
         try:
             if count and self.adversary:
                 self._attack(self.adversary, attacked[:count], worlds, None if options is None else requests["rank"])
         finally:  # Even if an adversary fails, no world may keep the actors of one scene on the map of another.
-            engine.run(rules.start_episodes, len(worlds), self._episodes, self._rules, worlds, observations)
+            engine.run(rules.start_episodes, len(worlds), self.episodes, self._rules, worlds, observations)
         self._any_started = True
         return observations
 
@@ -190,7 +184,7 @@ class WaymoTask(FamilyTask):
 
     def observe(self, worlds: IntArray, tracks: ArrayLike | None = None) -> FloatArray:
         """Return what the egos of some worlds observe, or what the given track in each of them does."""
-        worlds = self._checked_worlds(worlds, started=True)
+        worlds = self.started_worlds(worlds)
         observations = np.empty((len(worlds), OBSERVATION_SIZE), np.float32)
         if tracks is None:
             self.engine.run(rules.observe_episodes, len(worlds), self._rules, worlds, observations)
@@ -199,16 +193,12 @@ class WaymoTask(FamilyTask):
                 self.engine.observe_track(world, track, LAYOUTS.index(self.config.layout), out)
         return observations
 
-    def ended(self) -> IntArray:
-        """Return the worlds whose episodes have ended."""
-        return np.flatnonzero(self._episodes["terminated"] | self._episodes["truncated"])
-
     def start_info(self, worlds: IntArray) -> Columns:
         """Return what each episode plays."""
         state, tracks = self.engine.worlds.state, self.engine.worlds.actors["track"]
         opponents = tracks[worlds, OPPONENT]
         attacked = opponents >= 0
-        reasons = 2 * self._episodes["attack_drawn"][worlds] + (self.adversary is not None) + attacked
+        reasons = 2 * self.episodes["attack_drawn"][worlds] + (self.adversary is not None) + attacked
         return {
             "scene_id": self._scene_ids[state["scene"][worlds]],
             "adversarial": attacked,
@@ -220,7 +210,7 @@ class WaymoTask(FamilyTask):
 
     def end_info(self, worlds: IntArray) -> Columns:
         """Return how each episode went, and what it played."""
-        episodes = self._episodes.take(worlds)
+        episodes = self.episodes.take(worlds)
         return {
             "is_success": episodes["success"],
             "crash": episodes["crash_track"] >= 0,
@@ -234,25 +224,23 @@ class WaymoTask(FamilyTask):
     def snapshot(self, worlds: IntArray | None = None) -> Snapshot:
         """Copy some worlds. A copy of the whole task also holds the adversary's memory and the scenes' weights."""
         shared = copy.deepcopy((self._shared_settings(), self.memory.store, self._sampler)) if worlds is None else None
-        worlds = self._checked_worlds(self.all_worlds if worlds is None else worlds, started=True)
-        return Snapshot(self._scenes_key(), worlds.copy(), self.engine.snapshot(worlds), self._episodes[worlds], shared)
+        worlds = self.started_worlds(self.all_worlds if worlds is None else worlds)
+        return Snapshot(self._scenes_key(), worlds.copy(), self.engine.snapshot(worlds), self.episodes[worlds], shared)
 
     def restore(self, snapshot: Snapshot, worlds: IntArray | None = None) -> None:
         """Put a snapshot back where it came from, or into other worlds of a task on the same scenes."""
-        targets = self._checked_worlds(snapshot.worlds if worlds is None else worlds)
+        targets = self.restore_targets(snapshot.worlds, worlds)
         if snapshot.scenes_key != self._scenes_key():
             raise InputError(
                 "The snapshot comes from other scenes. Restore it into a task with the same data and split."
             )
-        if len(snapshot.worlds) not in (1, len(targets)):
-            raise InputError(f"A snapshot of {len(snapshot.worlds)} worlds cannot fill {len(targets)}. Give as many.")
         if snapshot.state[0]["seat"].any() and not self.memory.all_seats:
             raise InputError("The snapshot has another vehicle as the ego. Restore it where other_ego_prob is above 0.")
         shared = snapshot.shared if worlds is None else None
         if shared is not None and shared[0] != self._shared_settings():
             raise InputError(f"The snapshot's task had other settings: {shared[0]}. Use those, or name the worlds.")
         self.engine.restore(snapshot.state, targets)
-        self._episodes[targets] = snapshot.episodes
+        self.episodes[targets] = snapshot.episodes
         if shared is not None:
             self.memory.store, self._sampler = copy.deepcopy(shared[1:])
         self._any_started = True
@@ -261,7 +249,7 @@ class WaymoTask(FamilyTask):
         """Return a top-down picture around a world's ego."""
         from adv_envs.render.top_down import draw_world  # Pillow is slow to import, and training never needs it.
 
-        worlds = self._checked_worlds(np.array([world]), started=True)
+        worlds = self.started_worlds(np.array([world]))
         ended = world in self.ended()
         return draw_world(self.engine, world, _outcome(as_dicts(self.end_info(worlds))[0])[0] if ended else "")
 
@@ -282,14 +270,13 @@ class WaymoTask(FamilyTask):
     def _advance(
         self, actions: ArrayLike, observations: FloatArray
     ) -> tuple[FloatArray, BoolArray, BoolArray, Columns]:
-        if not self._any_started:
-            raise gymnasium.error.ResetNeeded("Call reset before step.")
+        self.require_reset()
         actions, shielding = self._shielded(self.checked_actions(actions))
         if self.adversary and self.adversary.reactive:
             self.adversary.react(self.engine, self.running(), self.ego_side)
         scores, flags = np.empty((2, self.n_worlds), np.float32), np.empty((3, self.n_worlds), bool)
         self.engine.run(
-            rules.step_episodes, self.n_worlds, self._episodes, self._rules, actions, scores, flags, observations
+            rules.step_episodes, self.n_worlds, self.episodes, self._rules, actions, scores, flags, observations
         )
         ended = flags[2].nonzero()[0]
         if len(ended):
@@ -305,7 +292,7 @@ class WaymoTask(FamilyTask):
     def _filtered(self, shield: DrivingShield, actions: FloatArray) -> tuple[FloatArray, Columns]:
         running, wanted = self.running(), actions.clip(-1, 1)
         if self._autopilot == "idm":
-            self.engine.run(idm_actions, self.n_worlds, self._episodes["started"].astype(float), wanted)
+            self.engine.run(idm_actions, self.n_worlds, self.episodes["started"].astype(float), wanted)
         safe = wanted.copy()
         safe[running] = shield(self.engine, running, wanted[running])
         return safe, {"safe_action": safe, "intervened": (safe != wanted).any(axis=1)}
@@ -323,12 +310,12 @@ class WaymoTask(FamilyTask):
         if self.adversary and not self.config.open_loop:
             self.memory.load(scenes)  # A seed for another world may have cleared it in mid-episode.
             self.memory.record(self.engine, ended)
-        self._sampler.record(scenes, self._episodes["cost"][ended])
+        self._sampler.record(scenes, self.episodes["cost"][ended])
 
     def _load(self, scenes: IntArray) -> None:
         bank = self.engine.bank
         if self._sampler.rotates and bank.store.count > _POOL_SLACK * self.config.pool_size + self.n_worlds:
-            playing = self.engine.worlds.state["scene"][self._episodes["started"]]
+            playing = self.engine.worlds.state["scene"][self.episodes["started"]]
             needed = np.concatenate([self._sampler.pool(), playing, scenes])
             bank.keep(needed)
             self.memory.store.keep(needed)
@@ -351,12 +338,6 @@ class WaymoTask(FamilyTask):
                     check_flag(name, value)
                 request[name] = value
         return requests
-
-    def _checked_worlds(self, worlds: IntArray, started: bool = False) -> IntArray:
-        worlds = self.checked_worlds(worlds)
-        if started and not self._episodes["started"][worlds].all():
-            raise gymnasium.error.ResetNeeded("Call reset before you look at a world.")
-        return worlds
 
     def _shared_settings(self) -> dict[str, Any]:
         """Return what shapes the state that the worlds share."""

@@ -61,7 +61,7 @@ class MetaDriveTask(WaymoTask):
         """Advance, then observe."""
         result = self.advance(actions)
         observations = np.zeros((self.n_worlds, sensors.OBSERVATION_SIZE), np.float32)
-        started = np.flatnonzero(self._episodes["started"])
+        started = np.flatnonzero(self.episodes["started"])
         observations[started] = self.observe(started)
         return observations, *result
 
