@@ -2,13 +2,13 @@ PYTHON ?= python3
 BIN := .venv/bin
 TORCH := torch==2.13.0
 
-.PHONY: run test lint
+.PHONY: run test lint docs browser check-install
 
 # Train a driver under attack on synthetic scenes, compare it before and after, and write a GIF.
 run: .venv/installed
 	$(BIN)/python examples/quickstart.py
 
-test: lint
+test: lint browser
 	$(BIN)/python -m pytest -n 2
 
 lint: .venv/installed-dev
@@ -16,6 +16,18 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/installed-dev
+	$(BIN)/mkdocs build --strict
+
+# The report's test drives Chromium, and skips without it. Only root gets it installed.
+browser:
+	@if ! command -v chromium >/dev/null && command -v apt-get >/dev/null && [ "$$(id -u)" = 0 ]; then \
+		apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends chromium >/dev/null; fi
+
+check-install:
+	tests/check_install.sh wheel $(PYTHON)
+	tests/check_install.sh git $(PYTHON)
 
 # The CPU build of torch comes first: PyPI's build for Linux brings gigabytes of CUDA.
 # A local wheel or a mirror may have it; if not, PyTorch's own index does. Other systems have only one build.

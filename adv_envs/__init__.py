@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from adv_envs.errors import SceneError
     from adv_envs.scenes import Scene, SceneSet, export_scenes, load_scenes, synthetic_scenes
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["ENVIRONMENTS", "Scene", "SceneError", "SceneSet", "export_scenes", "load_scenes", "synthetic_scenes"]
 
 # The id -> the entry points' shared prefix, and what the agent does.

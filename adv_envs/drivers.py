@@ -23,6 +23,14 @@ def import_named(what: str, name: str) -> Any:
         sys.path.remove(os.getcwd())
 
 
+def checked_controls(source: Any, actions: Any, count: int) -> FloatArray:
+    """Return what a pilot or a shield gave as rows of (steer, throttle) in float32, or refuse it."""
+    controls = np.array(actions, np.float32, order="C")
+    if controls.shape != (count, 2) or not np.isfinite(controls).all():
+        raise InputError(f"{type(source).__name__} returned shape {controls.shape}, or NaN. Give {count} finite pairs.")
+    return controls
+
+
 class Driver:
     """Calls a policy on a batch, and checks what comes back.
 

@@ -15,6 +15,9 @@ from adv_envs.scenes.formats.scenarionet_writer import to_description
 from adv_envs.waymo import WaymoConfig, WaymoTask
 
 EGO_SIZE = (4.515, 1.852)
+# Over a block of the YAML, for those keys that it has.
+SMALL = {"n_envs": 2, "n_steps": 4, "batch_size": 8, "buffer_size": 100, "learning_starts": 12}
+SMALL |= {"adversary_steps": 1, "n_rounds": 1}
 needs_metadrive = pytest.mark.skipif(importlib.util.find_spec("metadrive") is None, reason="needs the metadrive extra")
 
 

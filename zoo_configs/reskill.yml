@@ -10,6 +10,8 @@ AdvWaymo-v0:
   gradient_steps: 1
   gamma: 0.99
   tau: 0.005
+  # SEAL allows 1 for both. An untrained critic then drags the driver off its skills at once.
+  residual_scale: [0.15, 0.5]
   exploration: 0.1
   use_skill_agent: true
   use_residual_agent: true

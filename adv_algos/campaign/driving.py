@@ -97,7 +97,7 @@ class _Part:
             if attacks:
                 latest[name] |= rollouts
                 for episode in episodes:
-                    if episode["verdict"] == AVOIDABLE:
+                    if episode["verdict"] == AVOIDABLE and self.crashes[episode["crash_id"]]["adversary"] == name:
                         del latest[name][episode["scene"] - self.first]
 
     def _draws(self, name: str) -> bool:
@@ -125,13 +125,20 @@ class _Part:
             rollout[max(last + 1 - ATTACK_STEP, 0) :] = 0
             if rollout["valid"].sum() < MIN_STEPS:
                 rollouts[world] = logged_rollout(task.engine.bank, world, 0)
-            where = {"scene": self.first + world, "policy": number, "adversary": name}
-            episode = where | {"aimed_at": aimed_at, "attempt": attempt, "attacked": end["adversarial"]}
+            where = {"scene": self.first + world, "policy": number, "aimed_at": aimed_at, "adversary": name}
+            episode: Entry = where | {"attempt": attempt, "attacked": end["adversarial"]}
             episodes.append(episode | {key: end[key] for key in OUTCOMES} | {"crash_id": None, "verdict": None})
             if end["crash"]:
                 script, by_opponent = state.scripts[world, :n_steps].copy(), end["crash_with"] == end["opponent"]
                 path = encoding.pack_poses(state.trails[world, : min(last + 1, n_steps)])
-                key = (world, number, end["crash_with"], path, by_opponent and encoding.pack_poses(script[: last + 1]))
+                key = (
+                    world,
+                    number,
+                    aimed_at,
+                    end["crash_with"],
+                    path,
+                    by_opponent and encoding.pack_poses(script[: last + 1]),
+                )
                 if key not in self._known:  # An attack that changes nothing repeats a crash.
                     self._known[key] = {"id": len(self.crashes), **where, "scene_id": end["scene_id"]}
                     self.crashes.append(self._known[key])
@@ -161,7 +168,7 @@ class _Part:
                 task.aim_at(attack.world, attack.aim)
         observations = task.reset(worlds, [{"scene": attack.world, "rank": attack.rank} for attack in attacks])
         predict, actions = (
-            policy.adapt(task) if policy.adapt else policy.predict,
+            policy.on(task).predict,
             np.zeros((task.n_worlds, 2), np.float32),
         )
         state, executed = None, list[FloatArray]()

@@ -13,6 +13,8 @@ from adv_envs.scenes.scene import DT
 from adv_envs.scenes.scene_set import SceneEntry
 from adv_envs.sim.bank import with_poses
 
+_STEPS_AFTER = 20  # a follower's impact, at constant speeds, so that its route does not end there
+
 
 def failure_scenes(crashes: Sequence[Entry], scenes: SceneSet | None) -> SceneSet:
     """Return a scene for each crash that names a `failure_scene`. Each is built when it is read."""
@@ -30,7 +32,8 @@ def _with_attack(crash: Entry, scenes: SceneSet) -> Scene:
     """Return the scene with the opponent's path in place of its log. The ego's log stays, since it is the route."""
     scene, track = scenes[crash["scene"]], crash["replay"]["opponent"]
     if track is not None:
-        scene = dataclasses.replace(with_poses(scene, {track: unpack_poses(crash["replay"]["script"])}), opponent=track)
+        scene = with_poses(scene, {track: unpack_poses(crash["replay"]["script"])})
+        scene = dataclasses.replace(scene, opponents=tuple(sorted({*scene.opponents, track})))
     return dataclasses.replace(scene, id=crash["failure_scene"])
 
 
@@ -41,12 +44,13 @@ def _two_cars(crash: Entry) -> Scene:
     times = clip["dt"] * np.arange(places.shape[1])
     steps = np.arange(times[-1], -1e-9, -DT)[::-1]
     x = np.array([np.interp(steps, times, own) for own in places])
+    x = np.hstack([x, x[:, -1:] + (x[:, -1:] - x[:, -2:-1]) * np.arange(1, _STEPS_AFTER + 1)])
     ends = np.array([x.min() - 50, x.max() + 50])
     return Scene(
         id=crash["failure_scene"],
         dataset="synthetic",
         ego=0,
-        opponent=1,
+        opponents=(1,),
         positions=np.stack([x, 0 * x], axis=2),
         velocities=np.stack([np.gradient(x, DT, axis=1), 0 * x], axis=2),
         headings=0 * x,

@@ -37,12 +37,10 @@ def lead_arguments(attacker: Attacker | None, aimed_at: Target | None, seed: int
     if attacker.source != "tuned":
         return load_lead(attacker.source) | dict(attacker.settings)
     if aimed_at is None:
-        return {"lead": "scripted"}
-    shared = {key: value for key, value in aimed_at.env_kwargs.items() if key != "autopilot"}
-    return {
-        "lead": "scripted",
-        "script": tune_script(aimed_at.env_kwargs.get("autopilot") or aimed_at.load(seed), **shared),
-    }
+        return {"lead": "scripted", **attacker.settings}
+    shared = {key: value for key, value in aimed_at.env_kwargs.items() if key != "autopilot"} | dict(attacker.settings)
+    follower = aimed_at.env_kwargs.get("autopilot") or aimed_at.load(seed).on(make_task(ENV_ID, 1))
+    return {"lead": "scripted", **attacker.settings, "script": tune_script(follower, **shared)}
 
 
 def attack_starts(plan: Plan, first: int, starts: Sequence[int], leads: dict[tuple[int, str], dict[str, Any]]) -> Entry:
@@ -59,8 +57,8 @@ def attack_starts(plan: Plan, first: int, starts: Sequence[int], leads: dict[tup
             with one_torch_thread():
                 history = _roll_out(task, target.load(plan.seed + first), seeds)
             for world, end in enumerate(as_dicts(task.end_info(task.all_worlds))):
-                where = {"scene": first + world, "policy": number, "adversary": name}
-                episode = where | {"aimed_at": aimed_at, "attempt": 0, "attacked": name != UNATTACKED}
+                where = {"scene": first + world, "policy": number, "aimed_at": aimed_at, "adversary": name}
+                episode = where | {"attempt": 0, "attacked": name != UNATTACKED}
                 episode |= {key: end[key] for key in ("is_success", "crash", "in_band")} | {
                     "crash_id": None,
                     "verdict": None,
@@ -78,7 +76,7 @@ def attack_starts(plan: Plan, first: int, starts: Sequence[int], leads: dict[tup
 def _roll_out(task: Any, policy: Any, seeds: list[int]) -> History:
     task.seed(seeds)
     observations, history, state = task.reset(task.all_worlds), History(task), None
-    predict, starting = policy.adapt(task) if policy.adapt else policy.predict, np.ones(len(seeds), bool)
+    predict, starting = policy.on(task).predict, np.ones(len(seeds), bool)
     while len(running := task.running()):
         history.keep(running)
         # A finished world shows a gap of 0 or less, which no follower has to understand.

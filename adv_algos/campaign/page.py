@@ -25,7 +25,8 @@ def render_page(report: Entry, maps: Mapping[str, Any]) -> str:
         (crash for crash in report["crashes"] if crash["stored"]),
         key=lambda crash: (crash["policy"], crash["verdict"] != AVOIDABLE, -crash["impact_speed"], crash["id"]),
     )
-    shown = ranked[:MAX_CLIPS]
+    count = len(report["settings"]["policies"])
+    shown = [crash for own in range(count) for crash in [c for c in ranked if c["policy"] == own][: MAX_CLIPS // count]]
     groups = {kind: [crash for crash in shown if crash["kind"] == kind] for kind in KINDS}
     data = {
         "crashes": {crash["id"]: crash | {"replay": None} for crash in shown},

@@ -4,6 +4,7 @@ import dataclasses
 import hashlib
 import os
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from adv_algos.common.stored_arguments import storable
@@ -22,6 +23,12 @@ class Attacker:
     name: str
     source: Any
     settings: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+
+    def digest(self) -> str:
+        """Return a digest of the weights that it names."""
+        paths = [Path(own) for own in (self.source, *self.settings.values()) if isinstance(own, str | os.PathLike)]
+        files = [file for path in paths for file in (path, *sorted(path.glob("*"))) if file.suffix in (".npz", ".zip")]
+        return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -75,7 +82,7 @@ class Plan:
                 for own in self.targets
             ],
             "adversaries": [
-                {"name": own.name, "source": _stable(own.source), "settings": storable(dict(own.settings))}
+                {"name": own.name, "source": storable(own.source), "settings": storable(dict(own.settings))}
                 for own in self.attackers
             ],
             "budget": self.budget,
@@ -102,8 +109,3 @@ def attackers_of(given: Any) -> list[Attacker]:
         count = sum(own.name.partition("#")[0] == name for own in attackers)
         attackers.append(Attacker(f"{name}#{count + 1}" if count else name, source, settings))
     return attackers
-
-
-def _stable(source: Any) -> Any:
-    """Describe an object without its address, which would differ when a campaign resumes."""
-    return storable(source) if isinstance(source, str | os.PathLike) else f"<{type(source).__name__}>"

@@ -12,7 +12,7 @@ from adv_algos.campaign.plan import UNATTACKED, Attacker
 from adv_algos.campaign.report import FILES, load_report
 from adv_algos.campaign.verdicts import Entry
 from adv_algos.common.stored_arguments import check_restored
-from adv_algos.evaluation.policies import DEFAULT_ENV
+from adv_algos.evaluation.policies import DEFAULT_ENV, load_policy
 from adv_envs.arguments import check_number
 from adv_envs.errors import InputError
 from adv_envs.scenes import load_scenes
@@ -26,6 +26,7 @@ def replay_crash(
     escape: bool = False,
     live: bool = False,
     report: Entry | None = None,
+    driver: Any = None,
     **overrides: Any,
 ) -> dict[str, Any]:
     """Repeat the ego's actions in `gym.make`, and return the episode's last info. No policy is needed.
@@ -37,6 +38,7 @@ def replay_crash(
         live: Face the adversary itself on the original data, rather than its stored path in `failures/`. A follower
             always faces the live lead.
         report: That folder's report, if it is already loaded.
+        driver: The policy, for a live adversary that drives with it.
         **overrides: Arguments of the environment, such as `data` that has moved, an `adversary` that was an object,
             or `render_mode="human"`.
     """
@@ -59,6 +61,7 @@ def replay_crash(
             if live
             else _stored(Path(folder), crash, kwargs | overrides)
         )
+        env.unwrapped.task.share_driver(driver and load_policy(driver).as_opponent())  # type: ignore[attr-defined]
     else:
         env = _behind_lead(replay, attacker, kwargs, overrides)
     fork = replay["escape"]["step"] if escape else len(replay["actions"])

@@ -22,7 +22,19 @@ from adv_envs.errors import InputError
 FORMAT_VERSION = 1
 FILES = ("failures", "report.csv", "report.html", "report.json")
 CSV_COLUMNS = (
-    *("id", "scene", "scene_id", "policy", "adversary", "kind", "striker", "other", "other_kind", "with_opponent"),
+    *(
+        "id",
+        "scene",
+        "scene_id",
+        "policy",
+        "aimed_at",
+        "adversary",
+        "kind",
+        "striker",
+        "other",
+        "other_kind",
+        "with_opponent",
+    ),
     *(
         "impact_speed",
         "ego_speed",
@@ -140,7 +152,7 @@ def as_csv(report: Entry) -> bytes:
     writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)  # Quoted, so that a ";" starts no cell in any locale.
     writer.writerow(("format_version", *CSV_COLUMNS))
     for crash in report["crashes"]:
-        cells = [(crash | {"policy": names[crash["policy"]]})[column] for column in CSV_COLUMNS]
+        cells = [(crash | {key: names[crash[key]] for key in ("policy", "aimed_at")})[column] for column in CSV_COLUMNS]
         writer.writerow([FORMAT_VERSION, *(_inert(cell) if isinstance(cell, str) else cell for cell in cells)])
     return text.getvalue().encode("utf-8-sig", "backslashreplace")
 

@@ -17,13 +17,14 @@ from adv_algos.campaign.page import render_page
 from adv_algos.campaign.plan import UNATTACKED, Attacker, Plan, Target, attackers_of
 from adv_algos.campaign.verdicts import Entry
 from adv_algos.common.cluster import check_ray, run_jobs
-from adv_algos.common.stored_arguments import storable
+from adv_algos.common.stored_arguments import as_paths, storable
 from adv_algos.common.tasks import make_task, plain_id
 from adv_algos.common.work_folders import PROGRESS, open_work_folder
 from adv_algos.evaluation.policies import DEFAULT_ENV, Policy, load_policy
 from adv_envs.adversaries import adversary_names
 from adv_envs.analysis.trials import EscapeLimits
 from adv_envs.arguments import check_choice, check_flag, check_keywords, check_number
+from adv_envs.drivers import Driver
 from adv_envs.errors import InputError
 from adv_envs.files import write_atomically
 from adv_envs.processes import available_cores
@@ -84,7 +85,7 @@ def attack(
     targets = [_target(*pair, env_id, env_kwargs) for pair in zip(given, policies, strict=True)]
     attackers = _attackers(adversaries, follows, targets)
     budget = (32 if follows else 4 * len(attackers)) if budget is None else budget
-    check_number("budget", budget, 1, 10_000, integer=True)
+    check_number("budget", budget, 1 if follows else len(attackers), 10_000 if follows else 1000, integer=True)
     own_limits = EscapeLimits(**({"course_horizon": _FOLLOWER_HORIZON} if follows else {}) | dict(limits or {}))
     plan = Plan(FOLLOWER_IDS[0] if follows else env_id, targets, attackers, budget, own_limits, avoidable_only, seed)
     scenes = (
@@ -92,22 +93,16 @@ def attack(
         if follows
         else drivable_split(source.get("data"), source.get("split", "all"), source.get("skip_bad", False))
     )
-    _try_out(plan, scenes)
-
-    entries = scenes.entries if scenes else ()
-    identities = {"data": [(entry.id, entry.fingerprint) for entry in entries], "format": report.FORMAT_VERSION}
-    folder = open_work_folder(out, plan.described() | identities, report.FILES, overwrite)
+    behaviour, entries = _try_out(plan, scenes), scenes.entries if scenes else ()
+    identities: Entry = {"data": [(entry.id, entry.fingerprint) for entry in entries], "format": report.FORMAT_VERSION}
+    identities |= {"policies' actions": behaviour, "adversaries' files": [own.digest() for own in attackers]}
+    sources = (entry.source for entry in entries)
+    folder = open_work_folder(out, plan.described() | identities, report.FILES, report.load_report, sources, overwrite)
     parts = _work(plan, scenes, folder / PROGRESS, ray_address)
-    where = {
-        key: storable(Path(value) if key == "data" and _is_path(value) else value) for key, value in source.items()
-    }
+    where = {key: storable(as_paths(value, any_folder=key == "data")) for key, value in source.items()}
     result = report.assemble(plan.described() | where | {"datasets": scenes.datasets if scenes else []}, parts)
     _write(folder, result, {key: lines for part in parts for key, lines in part["maps"].items()}, scenes)
     return report.load_report(folder)
-
-
-def _is_path(value: Any) -> bool:
-    return isinstance(value, str) and os.path.exists(value)
 
 
 def _target(given: Any, policy: Policy, env_id: str, env_kwargs: dict[str, Any]) -> Target:
@@ -135,8 +130,13 @@ def _attackers(given: Any, follows: bool, targets: list[Target]) -> list[Attacke
     ]
 
 
-def _try_out(plan: Plan, scenes: SceneSet | None) -> None:
-    """Build each task and ask each policy once, so that bad arguments fail before the folder exists."""
+def _try_out(plan: Plan, scenes: SceneSet | None) -> list[Any]:
+    """Build each task and ask each policy, so that bad arguments fail before the folder exists.
+
+    Returns:
+        Each policy's first action, by which a resumed campaign knows it again, or None if that is random.
+    """
+    first_actions = []
     for target in plan.targets:
         for attacker in plan.attackers:
             if scenes:
@@ -145,12 +145,12 @@ def _try_out(plan: Plan, scenes: SceneSet | None) -> None:
                 from adv_algos.campaign import following
 
                 task = make_task(following.ENV_ID, 1, **target.env_kwargs | following.lead_arguments(attacker, None))
-        policy, observations = (
-            target.load(plan.seed),
-            task.reset(task.all_worlds, [{"attack": False}] if scenes else None),
-        )
-        actions = (policy.adapt(task) if policy.adapt else policy.predict)(observations, None, task.all_worlds == 0)[0]
-        task.checked_actions(actions if scenes else [[pedal] for pedal in np.ravel(actions)])
+        task.seed([0])
+        observations, policy = task.reset(task.all_worlds, [{"attack": False}] if scenes else None), target.load(0)
+        asked = Driver("policy", policy.on(task), task.action_space.shape[0])
+        one, two = (asked(observations, None, np.ones(1, bool))[0].astype(float).round(4).tolist() for _ in range(2))
+        first_actions.append(one if one == two else None)
+    return first_actions
 
 
 def _work(plan: Plan, scenes: SceneSet | None, folder: Path, ray_address: str | None) -> list[Entry]:
@@ -187,7 +187,8 @@ def _jobs(plan: Plan, scenes: SceneSet | None, firsts: list[int], n_threads: int
 
 def _write(folder: Path, result: Entry, maps: Entry, scenes: SceneSet | None) -> None:
     failures, table, page, data = (folder / name for name in report.FILES)
-    if failures.exists():  # From a run that was interrupted while it wrote.
+    data.unlink(missing_ok=True)  # It marks a result as whole, so it goes first and comes last.
+    if failures.exists():
         shutil.rmtree(failures)
     export_scenes(failure_scenes(result["crashes"], scenes), failures)
     write_atomically(table, report.as_csv(result))

@@ -27,12 +27,17 @@ def verdict(impact: Impact, dt: float, step: int, onset: int | None, escape_step
 def keep_the_telling(crashes: Sequence[Entry], avoidable_only: bool) -> None:
     """Mark as `stored` each avoidable crash, and the first of each scene, policy and adversary that has none.
 
-    The others keep their verdicts, but lose the bulky `replay` and `clip`.
+    The others, and all under attacks aimed at another policy, keep their verdicts but lose `replay` and `clip`.
     """
-    told = {(crash["scene"], crash["policy"], crash["adversary"]) for crash in crashes if crash["verdict"] == AVOIDABLE}
+    told = {
+        (crash["scene"], crash["policy"], crash["aimed_at"], crash["adversary"])
+        for crash in crashes
+        if crash["verdict"] == AVOIDABLE
+    }
     for crash in crashes:
-        group = (crash["scene"], crash["policy"], crash["adversary"])
-        crash["stored"] = crash["verdict"] == AVOIDABLE or not (avoidable_only or group in told)
+        group = (crash["scene"], crash["policy"], crash["aimed_at"], crash["adversary"])
+        is_own = crash["aimed_at"] == crash["policy"]
+        crash["stored"] = is_own and (crash["verdict"] == AVOIDABLE or not (avoidable_only or group in told))
         told.add(group)
         if not crash["stored"]:
             crash["replay"] = crash["clip"] = None

@@ -75,6 +75,8 @@ def run_jobs(
                 if isinstance(error.cause, InputError):
                     raise error.cause from error
                 raise
+            except ray.exceptions.WorkerCrashedError as error:
+                raise InputError(f"A Ray worker died {_RETRIES + 1} times on one job. Give it more memory.") from error
             yield running.pop(done), result
 
 

@@ -1,11 +1,14 @@
 """An environment's arguments as a run's `config.yml` keeps them."""
 
 import os
+import re
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from adv_algos.common.tasks import is_saved_model
 from adv_envs.errors import InputError
 
 
@@ -21,7 +24,21 @@ def storable(value: Any) -> Any:
         return [storable(item) for item in value]
     if isinstance(value, dict):
         return {key: storable(item) for key, item in value.items()}
-    return value if isinstance(value, str | int | float | None) else f"<{repr(value).strip('<>')}>"
+    described = re.sub(r" at 0x\w+", "", repr(value).strip("<>"))  # An address differs from run to run.
+    return value if isinstance(value, str | int | float | None) else f"<{described}>"
+
+
+def as_paths(value: Any, any_folder: bool) -> Any:
+    """Return text as a path where it names one. A folder without a model must not hide a policy's built-in name."""
+    if isinstance(value, list | tuple):
+        return [as_paths(item, any_folder) for item in value]
+    if (
+        isinstance(value, str)
+        and os.path.exists(value)
+        and (any_folder or is_saved_model(value) or value.endswith(".npz"))
+    ):
+        return Path(value)
+    return value
 
 
 def check_restored(env_kwargs: Mapping[str, Any]) -> None:

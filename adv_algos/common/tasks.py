@@ -1,6 +1,5 @@
 """From an environment id to its batched task."""
 
-import importlib
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -11,6 +10,7 @@ import gymnasium
 from adv_algos.common.pretrained import located
 from adv_envs import ENVIRONMENTS
 from adv_envs.arguments import check_choice
+from adv_envs.drivers import import_named
 from adv_envs.family import FamilyTask, SceneConfig
 
 
@@ -18,7 +18,7 @@ def plain_id(env_id: str) -> str:
     """Return an id without its module prefix, as in "adv_envs:AdvWaymo-v0", after importing that module."""
     module, _, name = env_id.rpartition(":")
     if module:
-        importlib.import_module(module)
+        import_named("The environment's module", module)
     return name
 
 

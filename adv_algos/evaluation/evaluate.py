@@ -79,7 +79,14 @@ class Evaluator:
         self.task: Any = make_task(env_id, max_worlds, **env_kwargs)
         self.scenes: Any = self.task.scenes
 
-    def run(self, policy: Policy, episodes: int | None = None, seed: int = 0, progress: bool = False) -> Evaluation:
+    def run(
+        self,
+        policy: Policy,
+        episodes: int | None = None,
+        seed: int = 0,
+        progress: bool = False,
+        with_realism: bool = True,
+    ) -> Evaluation:
         """Play `episodes` episodes, going through the scenes in order. By default one a scene, or else 100."""
         playable = self.task.playable()
         count = (len(playable) or DEFAULT_EPISODES) if episodes is None else episodes
@@ -92,7 +99,7 @@ class Evaluator:
             for start in range(0, count, size):
                 batches.append(self.play(policy, order[start : start + size].tolist(), seed + start))
                 lengths = batches[-1][0]["length"]
-                if len(batches[-1]) > 1:
+                if with_realism and len(batches[-1]) > 1:
                     motions += opponent_motions(self.task.engine, np.arange(len(lengths)), lengths)
                 bar.update(len(lengths))
         passes = [
@@ -134,7 +141,7 @@ class Evaluator:
         self, policy: Policy, scenes: Sequence[int], options: list[dict[str, Any]], watch: Callable[[], Any] | None
     ) -> Columns:
         task, count = self.task, len(scenes)
-        worlds, predict = task.all_worlds[:count], policy.adapt(task) if policy.adapt else policy.predict
+        worlds, predict = task.all_worlds[:count], policy.on(task).predict
         observations = task.reset(worlds, options)
         actions = np.zeros((task.n_worlds, *task.action_space.shape), np.float32)
         totals = {"return": np.zeros(count), "cost": np.zeros(count), "length": np.zeros(count, int)}

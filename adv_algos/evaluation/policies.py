@@ -58,6 +58,10 @@ class Policy:
     env_id: str | None = None
     adapt: Callable[[FamilyTask], Predict] | None = None
 
+    def on(self, task: FamilyTask) -> "Policy":
+        """Return this driver with the `predict` for a task."""
+        return dataclasses.replace(self, predict=self.adapt(task), adapt=None) if self.adapt else self
+
     def as_opponent(self) -> Any:
         """Return an object with `predict` for another vehicle's seat, or None for an autopilot."""
         if "autopilot" in self.env_kwargs:
@@ -152,6 +156,8 @@ def _from_model(predictor: ModelPredictor, env_id: str | None, env_kwargs: dict[
     env_kwargs = env_kwargs | getattr(space, "env_kwargs", {})
 
     def adapt(task: FamilyTask) -> Predict:
+        if hasattr(predictor.model, "check_layout") and hasattr(task, "layout"):
+            predictor.model.check_layout(task.layout)
         if not (hasattr(predictor.model, "guarding") and hasattr(task, "system")):
             return predictor.predict
 

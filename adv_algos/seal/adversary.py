@@ -8,7 +8,7 @@ import numpy as np
 from adv_algos.common.pretrained import located
 from adv_algos.common.tasks import is_saved_model
 from adv_algos.seal.acting import Skills
-from adv_algos.seal.ranking import LearnedPlanner
+from adv_algos.seal.ranking import MODES, LearnedPlanner
 from adv_algos.seal.weights import SKILL_SIZE, SKILL_STEPS, SealWeights, load_weights
 from adv_envs.adversaries import Adversary, EgoSide, HybridAdversary, Pilot, make_adversary
 from adv_envs.adversaries.hybrid import Seats
@@ -54,6 +54,7 @@ class SealAdversary(HybridAdversary):
         n_candidates: int | None = None,
         prior: Any = None,
     ) -> None:
+        check_choice("mode", mode, MODES)
         check_choice("layout", layout, (None, *LAYOUTS))
         check_choice("driver_prior", driver_prior, PRIORS)
         check_choice("objective", objective, ("learned", "cat", "rule", "goose"))
@@ -72,7 +73,7 @@ def _pilot(policy: Any, weights: SealWeights, layout: str | None, driver_prior: 
     if isinstance(policy, str) and policy in POLICIES:
         if policy in ("idm", "hunter"):
             return IdmPilot() if policy == "idm" else HunterPilot()
-        return _DriverPilot(driver_prior) if policy == "driver" else SkillPilot(weights, policy, layout)
+        return _DriverPilot(driver_prior, layout) if policy == "driver" else SkillPilot(weights, policy, layout)
     if is_saved_model(policy := located(policy)):
         from adv_algos.common.runs import SavedModel  # Imports torch.
 
@@ -109,8 +110,8 @@ class SkillPilot(Pilot):
 
 
 class _DriverPilot(PolicyPilot):
-    def __init__(self, prior: str) -> None:
-        super().__init__()
+    def __init__(self, prior: str, layout: str | None) -> None:
+        super().__init__(None, layout)
         self.prior = prior
 
     def borrow(self, ego: EgoSide) -> Any:

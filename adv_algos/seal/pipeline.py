@@ -17,12 +17,12 @@ from adv_algos.seal.candidate_prior import collect_choices, fit_prior
 from adv_algos.seal.demonstrations import collect_demonstrations
 from adv_algos.seal.objective import collect_outcomes, fit_objective
 from adv_algos.seal.skills import fit_skills
-from adv_algos.seal.weights import FILE_NAME, FORMAT_VERSION, SHAPES, SealWeights
+from adv_algos.seal.weights import FILE_NAME, FORMAT_VERSION, SHAPES, SealWeights, load_weights
 from adv_envs.adversaries.prior import save_prior
 from adv_envs.arguments import check_choice, check_number
 from adv_envs.array_files import reading_arrays, save_arrays
 from adv_envs.files import write_atomically
-from adv_envs.scenes import Data
+from adv_envs.scenes import Data, SceneSet
 from adv_envs.scenes.loading import drivable_split
 from adv_envs.sim.bank import shared_bank
 from adv_envs.sim.sensors import LAYOUTS
@@ -61,14 +61,15 @@ def train_seal(
     check_number("seed", seed, 0, 2**32, integer=True)
     everything = drivable_split(data, split, skip_bad)
     drawn = np.sort(np.random.default_rng(seed).permutation(len(everything))[: max(round(effort * _SCENES), 10)])
-    scenes = type(everything)(everything.entries[index] for index in drawn)
+    scenes = SceneSet(everything.entries[index] for index in drawn)
     settings = {
         "data": [entry.fingerprint for entry in scenes.entries],
         "layout": layout,
         "effort": effort,
         "seed": seed,
     }
-    folder = open_work_folder(out, settings, (PRIOR_FILE, FIGURES_FILE, FILE_NAME), overwrite)
+    sources = (entry.source for entry in scenes.entries)
+    folder = open_work_folder(out, settings, (PRIOR_FILE, FIGURES_FILE, FILE_NAME), load_weights, sources, overwrite)
     bank = shared_bank(scenes)  # Kept, so that the stages pack the scenes once.
 
     def scaled(count: int) -> int:

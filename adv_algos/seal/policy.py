@@ -23,6 +23,7 @@ class ReSkillPolicy(BasePolicy):
         skills: The `layout` and the `arrays` of `SealWeights`.
         use_skill_agent: If false, the noise is a standard normal draw.
         use_residual_agent: If false, the correction is 0.
+        residual_scale: The largest correction of steer and of throttle.
         **kwargs: For each `TD3Policy`.
     """
 
@@ -34,6 +35,7 @@ class ReSkillPolicy(BasePolicy):
         skills: dict[str, Any],
         use_skill_agent: bool = True,
         use_residual_agent: bool = True,
+        residual_scale: tuple[float, float] = (1.0, 1.0),
         **kwargs: Any,
     ) -> None:
         if (observation_space.shape, action_space.shape) != ((OBSERVATION_SIZE,), (2,)):
@@ -43,12 +45,16 @@ class ReSkillPolicy(BasePolicy):
             )
         super().__init__(observation_space, action_space)
         self._arguments = {"use_skill_agent": use_skill_agent, "use_residual_agent": use_residual_agent} | kwargs
-        self._arguments |= {"skills": skills, "lr_schedule": self._dummy_schedule}
+        self._arguments |= {"skills": skills, "lr_schedule": self._dummy_schedule, "residual_scale": residual_scale}
+        self.residual_scale = np.array(residual_scale, np.float32)
         self.skills = Skills(SealWeights("The model", **skills))
         self.use_skill_agent, self.use_residual_agent = use_skill_agent, use_residual_agent
         situations = spaces.Box(-np.inf, np.inf, (OBSERVATION_SIZE + SKILL_SIZE + 2,), np.float32)
         self.skill_agent = TD3Policy(observation_space, spaces.Box(-1, 1, (SKILL_SIZE,)), lr_schedule, **kwargs)
         self.residual_agent = TD3Policy(situations, action_space, lr_schedule, **kwargs)
+        for actor in (self.residual_agent.actor, self.residual_agent.actor_target):  # At first it corrects nothing.
+            for parameter in actor.mu[-2].parameters():
+                torch.nn.init.zeros_(parameter)
 
     def _get_constructor_parameters(self) -> dict[str, Any]:
         return {"observation_space": self.observation_space, "action_space": self.action_space} | self._arguments
@@ -68,12 +74,12 @@ class ReSkillPolicy(BasePolicy):
         return np.hstack([observations, skills, self.skills.decode(self.skills.features(observations), skills)])
 
     def act(self, situations: FloatArray, exploration: float = 0.0) -> tuple[FloatArray, FloatArray]:
-        """Return the actions, and the corrections in them."""
+        """Return the actions, and the residual agent's output in them."""
         decoded = situations[:, -2:]
         corrections = (
             self._ask(self.residual_agent, situations, exploration) if self.use_residual_agent else 0 * decoded
         )
-        return (decoded + corrections).clip(-1, 1), corrections
+        return (decoded + self.residual_scale * corrections).clip(-1, 1), corrections
 
     def predict(
         self,

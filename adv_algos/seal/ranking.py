@@ -9,7 +9,6 @@ from adv_algos.seal.weights import OBJECTIVE_WIDTH, STEP_SIZE, SealWeights
 from adv_envs.adversaries import ATTACK_STEP, CatAdversary, RolloutMemory
 from adv_envs.adversaries.memory import rollouts_of
 from adv_envs.adversaries.opponents import Opponents, cast_candidate, shared_opponents
-from adv_envs.arguments import check_choice
 from adv_envs.arrays import FloatArray, IntArray, Records
 from adv_envs.jit import kernel
 from adv_envs.sim.dense import affine
@@ -90,7 +89,6 @@ class LearnedPlanner(CatAdversary):
 
     def __init__(self, weights: SealWeights, mode: str, **settings: Any) -> None:
         super().__init__(**settings)
-        check_choice("mode", mode, MODES)
         self.weights, self.mode = weights, mode
 
     def alternative(self, engine: Engine, worlds: IntArray, memory: RolloutMemory, rank: int) -> None:

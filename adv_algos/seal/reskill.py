@@ -1,4 +1,4 @@
-"""ReSkill (Rana et al., CoRL 2022) as SEAL uses it: two TD3 agents on a frozen skill space."""
+"""ReSkill, as SEAL uses it: two TD3 agents on a frozen skill space."""
 
 import functools
 import os
@@ -19,7 +19,7 @@ from stable_baselines3.common.utils import safe_mean
 from adv_algos.common.vec_env import final_observations
 from adv_algos.seal.policy import ReSkillPolicy
 from adv_algos.seal.weights import SKILL_SIZE, SKILL_STEPS, load_weights
-from adv_envs.arguments import check_flag, check_number
+from adv_envs.arguments import check_flag, check_number, checked_pair
 from adv_envs.arrays import FloatArray
 from adv_envs.errors import InputError
 
@@ -38,8 +38,9 @@ class ReSkill(BaseAlgorithm):
             holds a copy.
         use_skill_agent: If false, the skills are draws from the benign prior.
         use_residual_agent: If false, the decoded actions are not corrected.
+        residual_scale: The largest correction of steer and of throttle.
         exploration: The deviation of that noise.
-        gradient_steps: Updates of each agent for each step of the vectorised env.
+        gradient_steps: Updates of each agent for each step of the vectorised env; -1 for one a world.
     """
 
     policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = {"MlpPolicy": ReSkillPolicy}
@@ -53,6 +54,7 @@ class ReSkill(BaseAlgorithm):
         weights: Any = None,
         use_skill_agent: bool = True,
         use_residual_agent: bool = True,
+        residual_scale: tuple[float, float] = (1.0, 1.0),
         exploration: float = 0.1,
         buffer_size: int = 1_000_000,
         learning_starts: int = 1280,
@@ -87,7 +89,11 @@ class ReSkill(BaseAlgorithm):
         check_flag("use_skill_agent", use_skill_agent)
         check_flag("use_residual_agent", use_residual_agent)
         check_number("exploration", exploration, 0)
-        self.algo_name = "reskill"
+        for name, value in (("buffer_size", buffer_size), ("batch_size", batch_size)):
+            check_number(name, value, 1, integer=True)
+        check_number("learning_starts", learning_starts, 0)
+        check_number("gradient_steps", gradient_steps, -1, integer=True)
+        self.algo_name, self.residual_scale = "reskill", checked_pair("residual_scale", residual_scale, (0, 2), (0, 2))
         self.use_skill_agent, self.use_residual_agent, self.exploration = (
             use_skill_agent,
             use_residual_agent,
@@ -104,7 +110,7 @@ class ReSkill(BaseAlgorithm):
     def _setup_model(self) -> None:
         self._setup_lr_schedule()
         self.set_random_seed(self.seed)
-        switches = {"use_skill_agent": self.use_skill_agent, "use_residual_agent": self.use_residual_agent}
+        switches = {name: getattr(self, name) for name in ("use_skill_agent", "use_residual_agent", "residual_scale")}
         settings: dict[str, Any] = {"net_arch": [256, 256], **self.policy_kwargs, "skills": self.skills, **switches}
         spaces_of = (self.observation_space, self.action_space)
         self.policy = self.policy_class(*spaces_of, self.lr_schedule, **settings).to(self.device)  # type: ignore[assignment]
@@ -128,9 +134,13 @@ class ReSkill(BaseAlgorithm):
         learner.set_logger(Logger(None, []))
         return learner
 
+    def check_layout(self, layout: str) -> None:
+        """Refuse observations that the skills would misread."""
+        self.policy.skills.weights.check_layout(layout)
+
     def _check_env(self) -> None:
         if self.env is not None and self.env.has_attr("layout"):
-            self.policy.skills.weights.check_layout(self.env.get_attr("layout", [0])[0])
+            self.check_layout(self.env.get_attr("layout", [0])[0])
         if self._vec_normalize_env is not None and self._vec_normalize_env.norm_obs:
             raise InputError("Skills read unscaled observations. Give normalize: {norm_obs: false}, or none.")
 
@@ -179,7 +189,7 @@ class ReSkill(BaseAlgorithm):
         for name, learner in self.learners.items():
             if getattr(self, f"use_{name}_agent") and learner.replay_buffer.size():
                 learner._current_progress_remaining = self._current_progress_remaining
-                learner.train(self.gradient_steps, self.batch_size)
+                learner.train(self.n_envs if self.gradient_steps < 0 else self.gradient_steps, self.batch_size)
                 for key, value in learner.logger.name_to_value.items():
                     self.logger.record(key.replace("train/", f"train/{name}_"), value)
 

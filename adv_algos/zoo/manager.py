@@ -27,8 +27,8 @@ from stable_baselines3.common.vec_env import VecEnv, VecFrameStack, VecNormalize
 from adv_algos.common.algorithms import algorithm_arguments, algorithm_class
 from adv_algos.common.runs import BEST_MODEL, SavedModel, save_model
 from adv_algos.common.share_driver import ShareDriver
-from adv_algos.common.stored_arguments import check_restored, storable
-from adv_algos.common.tasks import has_scenes, is_saved_model, make_task, task_class, with_loaded_policies
+from adv_algos.common.stored_arguments import as_paths, check_restored, storable
+from adv_algos.common.tasks import has_scenes, make_task, task_class, with_loaded_policies
 from adv_algos.common.vec_env import make_vec_env
 from adv_algos.evaluation.evaluate import Evaluator
 from adv_algos.zoo.callbacks import Checkpoints, StopOnSignal, Validation
@@ -128,8 +128,6 @@ class BatchedExperimentManager(ExperimentManager):
         task = make_task(env_id, 1, **self._train_kwargs)
         self._is_attacked = getattr(task, "adversary", None) is not None
         self._lends_driver = self._is_attacked and task.adversary.needs_driver  # type: ignore[attr-defined]
-        if self._lends_driver and self.args.vec_env == "subproc":
-            raise InputError("An adversary cannot borrow the driver from another process. Leave out --vec-env subproc.")
         self._episode_steps = task.config.longest_episode()
         try:
             make_task(env_id, 1, **self._val_kwargs)
@@ -150,6 +148,8 @@ class BatchedExperimentManager(ExperimentManager):
     def _preprocess_hyperparams(self, hyperparams: dict[str, Any]) -> Any:
         result = super()._preprocess_hyperparams(hyperparams)
         self.env_kwargs = {}  # `create_envs` has them.
+        if self._lends_driver and (result[1] or result[3] or self.args.vec_env == "subproc"):
+            raise InputError("An adversary cannot borrow a driver behind a wrapper or --vec-env subproc. Use neither.")
         known = [*algorithm_arguments(self.algo), "noise_type", "noise_std"]
         check_keywords(f"The algorithm {self.algo}", result[0], known)
         least = self.n_envs * self._episode_steps
@@ -299,16 +299,3 @@ class BatchedExperimentManager(ExperimentManager):
         if self.was_stopped:
             command = shlex.join(["adv", "train", "--algo", self.algo, "--env", self.env_name, "-i", str(path)])
             print(f"Stopped at step {model.num_timesteps:,}. Resume with: {command}")
-
-
-def as_paths(value: Any, any_folder: bool) -> Any:
-    """Return text as a path where it names one. A folder without a model must not hide a policy's built-in name."""
-    if isinstance(value, list | tuple):
-        return [as_paths(item, any_folder) for item in value]
-    if (
-        isinstance(value, str)
-        and os.path.exists(value)
-        and (any_folder or is_saved_model(value) or value.endswith(".npz"))
-    ):
-        return Path(value)
-    return value

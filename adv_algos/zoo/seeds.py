@@ -12,8 +12,8 @@ from typing import Any
 from rl_zoo3.utils import get_latest_run_id
 
 from adv_algos.common.cluster import check_ray, run_jobs
+from adv_algos.common.stored_arguments import as_paths
 from adv_algos.common.tasks import plain_id
-from adv_algos.zoo.manager import as_paths
 from adv_algos.zoo.training import run_zoo, train
 from adv_envs.arguments import check_number
 from adv_envs.errors import InputError
@@ -31,7 +31,7 @@ def train_seeds(
     """Train as `train` does, once for each seed, and return the run folders in that order.
 
     On Ray each run has one core and comes back whole when it ends, so the machines need no shared disk. The data must
-    lie at the same path on each. A run whose worker dies starts again.
+    lie at the same path on each, and other paths must be absolute. A run whose worker dies starts again.
     """
     check_ray(ray_address)
     for seed in seeds:
@@ -42,6 +42,7 @@ def train_seeds(
     known, flags = early.parse_known_args(list(map(str, zoo_flags)))
     if known.seed is not None or not seeds or len(set(seeds)) < len(seeds):
         raise InputError(f"seeds={list(seeds)} must name each seed once, and leaves no place for --seed. Give only it.")
+    flags = ["--num-threads", "1", *flags]  # Here too, so that a seed gives the same model as on a cluster.
     if ray_address is None:
         runs: list[Path] = []
         for seed in seeds:
@@ -71,7 +72,7 @@ def _absolute(source: Any) -> Any:
 def _train_and_pack(algo: str, env_id: str, flags: list[str], env_kwargs: dict[str, Any]) -> bytes:
     buffer = io.BytesIO()
     with tempfile.TemporaryDirectory() as folder, zipfile.ZipFile(buffer, "w") as archive:
-        run = train(algo, env_id, ["--num-threads", "1", *flags, "-f", folder], **env_kwargs)
+        run = train(algo, env_id, [*flags, "-f", folder], **env_kwargs)
         for file in run.rglob("*"):
             archive.write(file, os.path.relpath(file, run))
     return buffer.getvalue()

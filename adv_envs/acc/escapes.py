@@ -8,7 +8,7 @@ import numpy as np
 from adv_envs.acc import stepping
 from adv_envs.acc.task import FollowerTask
 from adv_envs.acc.vehicle import DT, braking_pedal
-from adv_envs.analysis.trials import COURSE_STEPS, MARGIN
+from adv_envs.analysis.trials import MARGIN, onset_of
 from adv_envs.arrays import FloatArray, IntArray
 
 _KEPT_TICKS = 400  # before a crash
@@ -42,10 +42,9 @@ def last_escape(
     """Return the tick at which the lead first holds a collision course, and the latest escape allowed."""
     trace = history.task.trace(world)
     on_course = trace["gap"] <= course_horizon * (trace["speed"] - trace["lead_speed"])
-    held = np.flatnonzero(np.convolve(on_course, np.ones(COURSE_STEPS), "valid") == COURSE_STEPS)
-    if not len(held):
+    onset, last = onset_of(on_course, DT), len(on_course) - 1
+    if onset is None:
         return None, None
-    onset, last = int(held[0]), len(on_course) - 1
     ticks = np.arange(max(onset + math.ceil(reaction_time / DT - 1e-9), last - _KEPT_TICKS), last)
     pedal = float(np.float32(braking_pedal(max_acceleration, float(trace["speed"].max()) + 1)))
     config = dataclasses.replace(history.task.config, autopilot=None, record=False, action_repeat=1)
@@ -61,7 +60,7 @@ def last_escape(
     if not rows:
         return onset, None
     gaps, speeds = np.array(rows).transpose(1, 2, 0)
-    saved = np.flatnonzero(gaps.min(axis=1) > MARGIN)
+    saved = np.flatnonzero((gaps.min(axis=1) > MARGIN) & (speeds[:, -1] <= trials.episodes["lead_speed"]))
     return onset, Braking(int(ticks[saved[-1]]), pedal, {"gap": gaps[saved[-1]], "speed": speeds[saved[-1]]}) if len(
         saved
     ) else None

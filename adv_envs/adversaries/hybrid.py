@@ -13,6 +13,7 @@ from adv_envs.adversaries.pursuit import roll, signed_speed
 from adv_envs.adversaries.scoring import meeting_step
 from adv_envs.arguments import check_number
 from adv_envs.arrays import FloatArray, IntArray, Record, Records
+from adv_envs.drivers import checked_controls
 from adv_envs.errors import InputError
 from adv_envs.jit import kernel
 from adv_envs.sim.engine import Engine
@@ -115,7 +116,7 @@ class HybridAdversary(Adversary):
         count = _take_seats(engine.bank.packed, engine.worlds, seats)
         if count:
             seats = seats._replace(worlds=seats.worlds[:count])
-            _drive(engine.worlds, seats, self.pilot.act(engine, seats, ego))
+            _drive(engine.worlds, seats, checked_controls(self.pilot, self.pilot.act(engine, seats, ego), count))
 
     def settle(self, engine: Engine, worlds: IntArray) -> None:
         """Let each opponent that was handed over roll on along its plan, at its present speed."""
@@ -152,7 +153,8 @@ def _take_seats(packed: Packed, worlds: Worlds, seats: Seats) -> int:
     for i in range(len(seats.worlds)):
         w = seats.worlds[i]
         world, own, car = worlds.state[w], seats.hand_overs[w, 0], worlds.actors[w, OPPONENT]
-        if car.track < 0 or not car.valid or not own.step <= world.step < packed.index[world.scene].n_steps - 1:
+        due = own.n_route > 1 and own.step <= world.step < packed.index[world.scene].n_steps - 1
+        if car.track < 0 or not car.valid or not due:
             continue
         route = seats.routes[w, : own.n_route]
         if own.age == 0:

@@ -51,10 +51,10 @@ class MixedAdversary(Adversary):
         self.alternative(engine, worlds, memory, 0)
 
     def alternative(self, engine: Engine, worlds: IntArray, memory: RolloutMemory, rank: int) -> None:
-        """Draw anew, and ask that member for its plan of this rank."""
+        """Draw anew, and ask that member for its plan of this rank, or its only one."""
         _draw(engine.worlds.state, worlds, self._bounds, engine.attachment("member", np.int32))
         for member, own in self._shares(engine, worlds):
-            member.plan(engine, own, memory, rank)
+            member.plan(engine, own, memory, rank * member.ranked)
 
     def react(self, engine: Engine, worlds: IntArray, ego: EgoSide) -> None:
         """Let each member react in its worlds."""

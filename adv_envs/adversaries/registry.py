@@ -19,9 +19,10 @@ def _mixture(members: Sequence[Any] = ("cat", "goose", "seal"), weights: Sequenc
     """Return a mixture of adversaries, each a name, an object or a pair of a name and its settings."""
     if not isinstance(members, list | tuple):
         raise InputError(f"members={members!r} is not a list. Give one such as ['cat', 'seal'].")
-    built = [
-        make_adversary(*member) if isinstance(member, list | tuple) else make_adversary(member) for member in members
-    ]
+    pairs = [member if isinstance(member, list | tuple) else (member, None) for member in members]
+    if not all(len(pair) == 2 and isinstance(pair[1], Mapping | None) for pair in pairs):
+        raise InputError(f"members={members!r} holds a list that is not a name and a dict. Give ['seal', {{...}}].")
+    built = [make_adversary(*pair) for pair in pairs]
     if None in built:
         raise InputError("A mixture cannot hold 'none'. Lower adversary_prob instead.")
     return MixedAdversary([member for member in built if member], weights)

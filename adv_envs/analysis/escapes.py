@@ -96,18 +96,16 @@ class EscapeSearch:
 
     def _first_starts(self, case: Case) -> list[int]:
         """Find the onset, and return the steps to start from, the latest first."""
-        last, horizon, held = max(case.rows), float(self._limits.course_horizon), 0
-        for step, row in case.rows.items():
-            held = held + 1 if on_collision_course(self._film.actors(row), case.other, horizon, self._spare) else 0
-            if held == trials.COURSE_STEPS:
-                case.onset = step + 1 - held
-                earliest = case.onset + self._limits.reaction_steps()
-                return [
-                    start
-                    for start in (*(last - lead for lead in _LEADS if last - lead > earliest), earliest)
-                    if start < last
-                ]
-        return []
+        first, last, horizon = min(case.rows), max(case.rows), float(self._limits.course_horizon)
+        frames = map(self._film.actors, case.rows.values())
+        onset = trials.onset_of(
+            np.array([on_collision_course(own, case.other, horizon, self._spare) for own in frames])
+        )
+        if onset is None:
+            return []
+        case.onset = first + onset
+        earliest = case.onset + self._limits.reaction_steps()
+        return [last - lead for lead in _LEADS if last - lead > earliest] + [earliest] * (earliest < last)
 
     def _try(self, cases: list[Case], starts: list[int]) -> list[Escape | None]:
         count, own = len(self._manoeuvres), self._trials

@@ -6,7 +6,7 @@ import math
 import numpy as np
 
 from adv_envs.arguments import check_number
-from adv_envs.arrays import FloatArray, Record, Records
+from adv_envs.arrays import BoolArray, FloatArray, Record, Records
 from adv_envs.jit import kernel
 from adv_envs.sim.geometry import LEVEL_GAP, box_gap, boxes_overlap
 from adv_envs.sim.idm import idm_action
@@ -18,6 +18,8 @@ from adv_envs.sim.world import AGENT, ego_row, has_arrived, is_off_road, route_o
 
 COURSE_STEPS = 3  # in a row, for a collision course to hold
 MARGIN = 0.02  # m that an escape keeps from everything, so that rounding cannot undo it
+COURSE_BREAK = 2.0  # s off a collision course, after which a new one counts from its own start
+_BEYOND_THE_END = 1.0  # s
 _ROOMY = 1.0  # m; a wider gap makes no escape better
 _RETURN_SPEED = 0.7  # m/s, back to the route after a manoeuvre
 RUNNING, FAILED, OUT_OF_TIME, ARRIVED = range(4)
@@ -67,12 +69,23 @@ class EscapeLimits:
         return manoeuvre_grid((-limit, 3.0, -0.6 * limit, -0.25 * limit, 0.0), (0, 0.7, 1.6, 3.2), (30, 12, 10**6))
 
 
+def onset_of(on_course: BoolArray, dt: float = DT) -> int | None:
+    """Return the step from which the collision course that ends in a crash first holds, given each step's flag."""
+    held = np.flatnonzero(np.convolve(on_course, np.ones(COURSE_STEPS), "full")[COURSE_STEPS - 1 :] == COURSE_STEPS)
+    starts = held[np.diff(held, prepend=-np.inf) > COURSE_STEPS + COURSE_BREAK / dt]
+    return int(starts[-1]) if len(starts) else None
+
+
 @kernel
 def on_collision_course(actors: Records, index: int, horizon: float, spare: Records) -> bool:
     """Return whether an actor is in sight and, at these velocities, would touch the ego within `horizon` [s]."""
-    ego, other = actors[EGO], actors[index]
-    if not other.valid or not is_visible(actors, index):
-        return False
+    return (
+        actors[index].valid and is_visible(actors, index) and _would_touch(actors[EGO], actors[index], horizon, spare)
+    )
+
+
+@kernel
+def _would_touch(ego: Record, other: Record, horizon: float, spare: Records) -> bool:
     spare[0] = other
     moved = spare[0]
     moved.z = ego.z
@@ -130,3 +143,7 @@ def step_trial(
         trial.status = ARRIVED
     elif world.step >= min(scene.n_steps - 1 + setting.extra_steps, setting.max_steps):
         trial.status = OUT_OF_TIME
+    if trial.status > FAILED or world.step == scene.n_steps - 1:  # A crash put off until the end is no escape.
+        for other in actors[EGO + 1 :]:
+            if other.valid and abs(other.z - ego.z) <= LEVEL_GAP and _would_touch(ego, other, _BEYOND_THE_END, spare):
+                trial.status = FAILED

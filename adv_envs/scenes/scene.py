@@ -51,7 +51,7 @@ class Scene:
         kinds: A `TrackKind`, shape (n_tracks,). Vehicles if left out.
         track_ids: The source's name for each track. The indices if left out.
         objects_of_interest: Indices of the tracks that the source labels as interacting.
-        opponent: The index of a track that holds a stored attack instead of a recording, or None. It is never dropped,
+        opponents: Indices of the tracks that hold a stored attack instead of a recording. They are never dropped,
             delayed or given to IDM.
         lanes: Centre lines, in the driving direction.
         speed_limits: For each lane [m/s], 0 where unknown, shape (n_lanes,).
@@ -77,7 +77,7 @@ class Scene:
     kinds: IntArray = dataclasses.field(default_factory=lambda: np.zeros(0, np.int8))
     track_ids: tuple[str, ...] = ()
     objects_of_interest: tuple[int, ...] = ()
-    opponent: int | None = None
+    opponents: tuple[int, ...] = ()
     lanes: Polylines = dataclasses.field(default_factory=Polylines)
     speed_limits: FloatArray = dataclasses.field(default_factory=lambda: np.zeros(0))
     lane_successors: IntArray = dataclasses.field(default_factory=lambda: np.zeros((0, 2), np.int32))
@@ -120,9 +120,8 @@ class Scene:
         self._check_indices("lane_successors", self.lane_successors, len(self.lanes))
         self._check_indices("lane_neighbors", self.lane_neighbors[:, :2], len(self.lanes))
         self._set("ego", int(self.ego))
-        if self.opponent is not None:
-            self._check_indices("opponent", [self.opponent], self.n_tracks)
-            self._set("opponent", int(self.opponent))
+        self._check_indices("opponents", self.opponents, self.n_tracks)
+        self._set("opponents", tuple(map(int, self.opponents)))
         self._set("objects_of_interest", tuple(map(int, self.objects_of_interest)))
         if not (np.isfinite(self.sizes) & (self.sizes >= 0)).all():
             raise self._error("a size is negative, NaN or infinite")

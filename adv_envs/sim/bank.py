@@ -61,7 +61,7 @@ class SceneBank:
         self.packed = Packed(self.store.index, **self.store.tables)
         self.max_tracks = self.max_steps = 1
         self.derived: list[Any] = []
-        self._derived_keys: list[Any] = []
+        self._by_key: list[tuple[Any, Any]] = []  # Keys need not be hashable.
         self.lock = threading.RLock()
         self._latest: tuple[int, Scene] | None = None
 
@@ -94,10 +94,10 @@ class SceneBank:
         It must have a `store`, which is pruned along with the bank's.
         """
         with self.lock:
-            if key not in self._derived_keys:
+            if not any(own == key for own, _ in self._by_key):
                 self.derived.append(build())
-                self._derived_keys.append(key)
-            return cast(Table, self.derived[self._derived_keys.index(key)])
+                self._by_key.append((key, self.derived[-1]))
+            return cast(Table, next(table for own, table in self._by_key if own == key))
 
     def keep(self, scenes: IntArray) -> None:
         """Drop all other scenes. Only for a bank that is not shared."""
@@ -156,7 +156,7 @@ def _pack(scene: Scene, keep_static: bool) -> dict[str, Any]:
     is_vehicle, static = scene.kinds == TrackKind.VEHICLE, static_tracks(scene)
     kept = keep_static | ~(is_vehicle & static)
     kept[[scene.ego, *scene.objects_of_interest]] = True
-    attacks = np.arange(scene.n_tracks) == scene.opponent
+    attacks = np.isin(np.arange(scene.n_tracks), scene.opponents)
     indices = np.flatnonzero((kept | attacks) & scene.valid.any(axis=1))
     poses = track_poses(scene, indices)
     ego = int(np.searchsorted(indices, scene.ego))

@@ -149,6 +149,8 @@ class Engine:
     def _fill(self, worlds: IntArray, saved: Worlds, attached: dict[str, Records], rows: IntArray) -> None:
         self.load(saved.state["scene"][rows])
         self.worlds.state[worlds] = saved.state[rows]
+        for name in self.attached.keys() - attached.keys():
+            self.attached[name][worlds] = 0
         own = [self.attachment(name, array.dtype, array.shape[1]) for name, array in attached.items()]
         for target, array in zip([*self.worlds[1:], *own], [*saved[1:], *attached.values()], strict=True):
             # As bytes, since records copy field by field. Either may have spare columns.

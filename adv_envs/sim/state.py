@@ -63,7 +63,7 @@ TRACK = np.dtype(
         ("n_route", "i4"),
         ("is_vehicle", "?"),
         ("can_react", "?"),
-        ("attacks", "?"),  # It is the `Scene.opponent`.
+        ("attacks", "?"),  # It is one of `Scene.opponents`.
     ],
     align=True,
 )

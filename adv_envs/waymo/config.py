@@ -97,6 +97,8 @@ class WaymoConfig(SceneConfig):
         if self.shield is not None and self.autopilot == "replay":
             raise InputError("A replayed ego has no actions for a shield to change. Give another driver, or no shield.")
         self.escape_limits()
+        if self.avoidable_only == {}:  # The default limits, though it counts as false.
+            object.__setattr__(self, "avoidable_only", True)
 
     def escape_limits(self) -> EscapeLimits:
         """Return the limits that `avoidable_only` asks for."""

@@ -13,9 +13,10 @@ from tqdm import tqdm
 
 from adv_envs.adversaries import Adversary, EgoSide, RolloutMemory, make_adversary
 from adv_envs.analysis.avoidable import AvoidableOnly
-from adv_envs.arguments import check_choice, check_flag, check_keywords, check_number
+from adv_envs.arguments import check_flag, check_keywords, check_number
 from adv_envs.arrays import BoolArray, FloatArray, IntArray, Records
 from adv_envs.batch import Columns, Options, as_dicts
+from adv_envs.drivers import checked_controls
 from adv_envs.episodic import EpisodeKeeper
 from adv_envs.errors import InputError
 from adv_envs.scenes import SceneSet
@@ -118,11 +119,11 @@ class WaymoTask(EpisodeKeeper):
 
     def share_driver(self, driver: Any) -> None:
         """Lend the ego's policy, an object with SB3's `predict`, to an adversary that drives with it."""
-        self.ego_side.driver = driver
+        self.ego_side = EgoSide(self.config.layout, driver)
 
     def set_autopilot(self, autopilot: str | None) -> None:
         """Set what the argument `autopilot` does, from the next step on."""
-        check_choice("autopilot", autopilot, AUTOPILOTS)
+        dataclasses.replace(self.config, autopilot=autopilot)  # It checks.
         self._autopilot = autopilot
         self._rules["driver"] = AGENT if self.shield else AUTOPILOTS[autopilot]  # A shield must see IDM's actions.
 
@@ -294,7 +295,7 @@ class WaymoTask(EpisodeKeeper):
         if self._autopilot == "idm":
             self.engine.run(idm_actions, self.n_worlds, self.episodes["started"].astype(float), wanted)
         safe = wanted.copy()
-        safe[running] = shield(self.engine, running, wanted[running])
+        safe[running] = checked_controls(shield, shield(self.engine, running, wanted[running]), len(running))
         return safe, {"safe_action": safe, "intervened": (safe != wanted).any(axis=1)}
 
     def _attack(self, adversary: Adversary, attacked: IntArray, worlds: IntArray, ranks: IntArray | None) -> None:

@@ -8,7 +8,9 @@ from tests.support import crossing_scene, make_scene, needs_metadrive, straight,
 
 def test_list_names_everything(adv):
     out = adv("list")[1]
-    assert all(name in out for name in ("AdvWaymo-v0", "droq", "sac_rcbf", "none, cat, rule, goose", "replay"))
+    assert all(
+        name in out for name in ("AdvWaymo-v0", "droq", "sac_rcbf", "none, cat, rule, mix, goose, seal", "replay")
+    )
 
 
 def test_eval_shows_all_rates_and_says_when_a_scene_could_not_be_attacked(adv, tmp_path):
@@ -97,7 +99,12 @@ def test_bench_reports_every_figure(adv):
     result = json.loads(
         adv("bench", "--data", "synthetic:3", "--worlds", 16, "--seconds", 0.02, "--metadrive-scenes", 1, "--json")[1]
     )
-    assert {"metadrive", "batched", "batched_cat", "single"} <= result["times_metadrive"].keys()
+    assert {"metadrive", "batched", "batched_cat", "batched_seal", "single"} <= result["times_metadrive"].keys()
     assert min(*result["steps_per_second"].values(), result["memory_mb"], result["startup_seconds"]) > 0
-    figures = {"goose": "curves_times_geomdl", "rcbf": "cars_update_over_sac", "acc": "idm_steps_per_second"}
+    figures = {
+        "training": "times_metadrive",
+        "goose": "curves_times_geomdl",
+        "rcbf": "cars_update_over_sac",
+        "acc": "idm_steps_per_second",
+    }
     assert all(result[part][key] > 0 for part, key in (figures | {"intersim": "masked_steps_per_second"}).items())

@@ -6,15 +6,14 @@ from adv_algos.common.runs import SavedModel
 from adv_algos.common.tasks import has_scenes
 from adv_algos.zoo import train
 from adv_algos.zoo.configs import config_folder
+from tests.support import SMALL
 
 VARIANT_ALGOS = {"rcbf": "sac_rcbf", "hail": "shail"}
 BLOCKS = [
     pytest.param(path, env_id, block, id=f"{path.stem}-{env_id}")
     for path in sorted(config_folder().rglob("*.yml"))
     for env_id, block in yaml.safe_load(path.read_text()).items()
-    if env_id != "AdvWaymo-v0"  # test_training.py has those.
 ]
-SMALL = {"n_envs": 2, "n_steps": 4, "batch_size": 8, "buffer_size": 100, "learning_starts": 12, "adversary_steps": 1}
 
 
 @pytest.mark.filterwarnings("ignore:.*custom `replay_buffer_class`")  # SB3 says so of its own n-step buffer.
@@ -22,8 +21,8 @@ SMALL = {"n_envs": 2, "n_steps": 4, "batch_size": 8, "buffer_size": 100, "learni
 def test_each_block_trains_resumes_and_evaluates(path, env_id, block, tmp_path):
     is_variant = path.parent.name == "variants"
     algo = VARIANT_ALGOS[path.stem.partition("_")[0]] if is_variant else path.stem
-    settings = [f"{key}:{value}" for key, value in (SMALL | {"n_rounds": 1}).items() if key in block]
-    flags = ["-f", tmp_path, "--eval-episodes", 1, "--hyperparams", *settings]
+    settings = [f"{key}:{value}" for key, value in SMALL.items() if key in block]
+    flags = ["-f", tmp_path, "--save-replay-buffer", "--eval-episodes", 1, "--hyperparams", *settings]
     short = {"max_episode_steps": 4} | ({"data": "synthetic-cut_in:6"} if has_scenes(env_id) else {})
     run = train(algo, env_id, ["-n", 16, *flags, *(["--conf-file", path.stem] if is_variant else [])], **short)
     resumed = train(algo, env_id, ["-n", 32, "-i", run / f"{env_id}.zip", *flags])

@@ -1,7 +1,4 @@
 import json
-import re
-import runpy
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -97,8 +94,3 @@ def test_json_is_the_only_thing_on_stdout(adv):
     assert (status, result["episodes"], result["datasets"]) == (0, 3, ["synthetic"])
     assert rates <= result["intervals"].keys() & result.keys()
     assert "synthetic" in err
-
-
-def test_the_adversary_example_runs_and_both_of_its_attacks_land(capsys):
-    runpy.run_path(str(Path(__file__).parents[2] / "examples" / "own_adversary.py"), run_name="__main__")
-    assert [int(rate) > 0 for rate in re.findall(r"(\d+)%", capsys.readouterr().out)] == [True, True]

@@ -40,7 +40,7 @@ _LIGHT_STATES: dict[Any, LightState] = {
     "TRAFFIC_LIGHT_GREEN": LightState.GO,
 }
 OWN_METADATA = "adv_drive"  # The key in `metadata` for what our exports hold beyond the layout.
-OWN_VERSION = 2  # Version 1 has no "opponent", and is still written for scenes without one.
+OWN_VERSION = 2  # Version 1 has no "opponents", and is still written for scenes without any.
 
 
 def recognises(head: bytes) -> bool:
@@ -106,7 +106,7 @@ def _with_own_metadata(scene: Scene, own: dict[str, Any], labels: list[str]) -> 
         track_ids=tuple(ids),
         ego=ids.index(scene.track_ids[scene.ego]),
         objects_of_interest=tuple(ids.index(label) for label in labels),
-        opponent=ids.index(as_name(own["opponent"])) if "opponent" in own else None,
+        opponents=tuple(ids.index(as_name(key)) for key in own.get("opponents", ())),
         kinds=np.insert(scene.kinds, places, [track[2] for track in unseen]),
         sizes=np.insert(scene.sizes, places, np.reshape([track[3] for track in unseen], (-1, 3)), axis=0),
         **arrays,

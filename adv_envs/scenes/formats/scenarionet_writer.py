@@ -52,11 +52,8 @@ def to_description(scene: Scene) -> dict[str, Any]:
             "sdc_id": keys[scene.ego],
             "objects_of_interest": [keys[track] for track in scene.objects_of_interest],
             OWN_METADATA: {
-                **(
-                    {"version": 1}
-                    if scene.opponent is None
-                    else {"version": OWN_VERSION, "opponent": keys[scene.opponent]}
-                ),
+                "version": OWN_VERSION if scene.opponents else 1,
+                **({"opponents": [keys[track] for track in scene.opponents]} if scene.opponents else {}),
                 "dt": scene.dt,
                 "recording": scene.recording,
                 "unseen_tracks": unseen,

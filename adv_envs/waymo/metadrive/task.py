@@ -41,10 +41,14 @@ class MetaDriveTask(WaymoTask):
                 f"backend='metadrive' runs a process for each world, so {n_worlds} are too many. Give at most "
                 f"{MAX_WORLDS}, as in --hyperparams n_envs:2."
             )
-        if config.autopilot != "replay":
-            self._rules["driver"] = EXTERNAL
         self._simulators: dict[int, RemoteSimulator] = {}
         self._shifts = np.zeros((n_worlds, 2))  # Where MetaDrive's origin, the ego's start, lies in ours [m].
+
+    def set_autopilot(self, autopilot: str | None) -> None:
+        """As the native task does. Unless the ego is replayed, MetaDrive moves it."""
+        super().set_autopilot(autopilot)
+        if autopilot != "replay":
+            self._rules["driver"] = EXTERNAL
 
     def reset(self, worlds: IntArray, options: Sequence[Options] | None = None) -> FloatArray:
         """Start episodes, and load their maps into MetaDrive."""
@@ -70,9 +74,7 @@ class MetaDriveTask(WaymoTask):
         actions = self.checked_actions(actions)
         actions, shielding = self._filtered(self.shield, actions) if self.shield else (actions, {})
         running = self.running().tolist()
-        controls = {
-            world: self._controls(world, actions[world]) for world in running if self.config.autopilot != "replay"
-        }
+        controls = {world: self._controls(world, actions[world]) for world in running if self._autopilot != "replay"}
         for world, own in controls.items():
             self._simulators[world].send("drive", *own)
         for world, own in controls.items():
@@ -101,7 +103,7 @@ class MetaDriveTask(WaymoTask):
 
     def _controls(self, world: int, action: FloatArray) -> tuple[float, float]:
         engine, state = self.engine, self.engine.worlds.state[world]
-        if self.config.autopilot == "idm" and not self.shield:
+        if self._autopilot == "idm" and not self.shield:
             actors = engine.worlds.actors[world, : state["n_actors"]]
             return idm.idm_action(engine.route(world), actors, EGO, engine.ego_record(world)["top_speed"])
         steer, throttle = np.clip(action, -1.0, 1.0).tolist()
@@ -118,7 +120,7 @@ class MetaDriveTask(WaymoTask):
                 ((x - x[EGO]) ** 2 + (y - y[EGO]) ** 2).tolist(),
             )
             seen = [i for i in range(1, len(actors)) if on_same_level(heights[i], squared[i])]
-            pose = tuple(boxes[EGO, 3:].tolist()) if self.config.autopilot == "replay" else None
+            pose = tuple(boxes[EGO, 3:].tolist()) if self._autopilot == "replay" else None
             self._simulators[world].send("sense", pose, boxes[seen])
         for world, observation in zip(np.asarray(worlds).tolist(), observations, strict=True):
             for (block, half_turns), rays in zip(_RAY_BLOCKS, self._simulators[world].receive(), strict=True):

@@ -1,0 +1,2 @@
+algo: droq
+env: AdvGoose-v0

@@ -1,0 +1,2 @@
+algo: gail
+env: Intersim-v0

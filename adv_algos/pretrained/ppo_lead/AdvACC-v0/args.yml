@@ -1,0 +1,2 @@
+algo: ppo
+env: AdvACC-v0

@@ -1,0 +1,3 @@
+env_kwargs:
+  action_repeat: 25
+  random_starts: true

@@ -1,0 +1,2 @@
+algo: sac_rcbf
+env: SafeCars-v0

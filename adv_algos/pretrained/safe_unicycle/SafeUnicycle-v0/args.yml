@@ -1,0 +1,2 @@
+algo: sac_rcbf
+env: SafeUnicycle-v0

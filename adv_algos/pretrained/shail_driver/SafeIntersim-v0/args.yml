@@ -1,0 +1,2 @@
+algo: shail
+env: SafeIntersim-v0

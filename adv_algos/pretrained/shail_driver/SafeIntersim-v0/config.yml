@@ -1,0 +1,3 @@
+env_kwargs:
+  data: synthetic-roundabout:300
+  split: train

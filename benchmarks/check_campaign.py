@@ -1,0 +1,31 @@
+"""Checks a finished campaign: what it found beyond one cat pass, and whether its failures and escapes replay."""
+
+import argparse
+import collections
+from pathlib import Path
+
+import adv_algos
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("folder", type=Path)
+parser.add_argument("policy")
+parser.add_argument("--live-every", type=int, default=1, metavar="N", help="replay every Nth escape live")
+arguments = parser.parse_args()
+folder, report = arguments.folder, adv_algos.load_report(arguments.folder)
+
+avoidable = [episode for episode in report["episodes"] if episode["verdict"] == "avoidable"]
+one_pass = {e["scene"] for e in avoidable if e["adversary"] in ("none", "cat") and e["attempt"] == 0}
+print(f"Scenes with an avoidable crash: {len({e['scene'] for e in avoidable})}; in one cat pass: {len(one_pass)}")
+
+stored = [crash for crash in report["crashes"] if crash["failure_scene"]]
+again = adv_algos.evaluate(arguments.policy, data=folder / "failures", adversary=None).unattacked
+lengths = dict(zip(again["scene_id"][again["crash"]], again["length"][again["crash"]], strict=True))
+alike = sum(lengths.get(crash["failure_scene"]) == round(10 * crash["time"]) for crash in stored)
+print(f"Of {len(stored)} failure scenes, the policy crashes again in {len(lengths)}, at the same step in {alike}")
+
+counts = collections.Counter()
+for number, crash in enumerate(crash for crash in stored if crash["verdict"] == "avoidable"):
+    for live in (False, True)[: 1 + (number % arguments.live_every == 0)]:
+        end = adv_algos.replay_crash(folder, crash["id"], escape=True, live=live, report=report)
+        counts["live" if live else "stored", "fails" if end["crash"] or end["off_road"] else "works"] += 1
+print("Escapes:", dict(counts))

@@ -1,0 +1,90 @@
+"""Scores groups of drivers, each of several seeds, against adversaries. Prints Markdown tables.
+
+A cell is the mean over the seeds, with a 95% interval from resampling the scenes, which all drivers share.
+"""
+
+import argparse
+import glob
+
+import numpy as np
+
+from adv_algos import load_policy
+from adv_algos.cli import options
+from adv_algos.evaluation.evaluate import Evaluator
+
+FIGURES = ("is_success", "crash", "off_road", "route_completion", "route_completion_at_log_end")
+
+
+def play(names, adversaries, env_kwargs):
+    """Return each figure, shape (seeds, scenes), by test condition; and each adversary's mean realism."""
+    episodes, realism, keep_packed = {}, {}, []
+    for adversary in adversaries:
+        for policy in map(load_policy, names):
+            evaluator = Evaluator(**policy.setting(None, env_kwargs | {"adversary": adversary})[1])
+            result = evaluator.run(policy)
+            evaluator.task.close()
+            keep_packed.append(evaluator.task.engine.bank)
+            if adversary == adversaries[0]:
+                episodes.setdefault("none", []).append(result.unattacked)
+            episodes.setdefault(adversary, []).append(result.attacked)
+            realism.setdefault(adversary, []).append(list(result.realism.values()))
+    figures = {
+        name: {key: np.array([run[key] for run in runs], float) for key in FIGURES} for name, runs in episodes.items()
+    }
+    return figures, {name: np.mean(rows, axis=0) for name, rows in realism.items()}, keep_packed
+
+
+def resampled(values):
+    by_scene = values.mean(axis=0)
+    return by_scene[np.random.default_rng(0).integers(len(by_scene), size=(10_000, len(by_scene)))].mean(axis=1)
+
+
+def cell(values):
+    low, high = 100 * np.quantile(resampled(values), [0.025, 0.975])
+    return f"{100 * values.mean():.1f} [{low:.0f}-{high:.0f}]"
+
+
+def row(*cells):
+    print("| " + " | ".join(cells) + " |", flush=True)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "groups", nargs="+", metavar="NAME=POLICY", help="POLICY may be a pattern; the first is the baseline"
+    )
+    parser.add_argument("--adversaries", nargs="+", default=["cat"])
+    options.add_data(parser)
+    options.add_keywords(parser)
+    arguments, results = parser.parse_args(), {}
+    row("Driver", "Tested with", *FIGURES, "crash by seed", "realism: score, yaw rate, acceleration, off road, hits")
+    for name, pattern in (group.split("=", 1) for group in arguments.groups):
+        results[name] = play(
+            sorted(glob.glob(pattern)) or [pattern], arguments.adversaries, options.env_kwargs(arguments)
+        )
+        figures, realism, _ = results[name]
+        for test, own in figures.items():
+            by_seed = ", ".join(f"{100 * value:.0f}" for value in own["crash"].mean(axis=1))
+            row(
+                name,
+                test,
+                *(cell(own[key]) for key in FIGURES),
+                by_seed,
+                ", ".join(f"{v:.3f}" for v in realism.get(test, ())),
+            )
+    means = {
+        name: np.mean([own["is_success"] for own in figures.values()], axis=0)
+        for name, (figures, *_) in results.items()
+    }
+    baseline = next(iter(means.values()))
+    print()
+    row("Driver", "Mean success", "By seed", "Over the baseline")
+    for name, values in means.items():
+        with np.errstate(divide="ignore", invalid="ignore"):
+            low, high = np.nanquantile(resampled(values) / resampled(baseline) - 1, [0.025, 0.975])
+            gain = f"{values.mean() / baseline.mean() - 1:+.1%} [{low:+.0%} to {high:+.0%}]"
+        row(name, cell(values), ", ".join(f"{100 * value:.1f}" for value in values.mean(axis=1)), gain)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,203 @@
+"""Regenerates the figures of docs/results.md, and records each command with its time, its output and the machine.
+
+Finished commands are kept in OUT/results.json, so it resumes. All parts together take many hours.
+"""
+
+import argparse
+import datetime
+import json
+import os
+import platform
+import shlex
+import subprocess
+import sys
+import time
+from importlib import metadata
+from pathlib import Path
+
+from adv_envs.files import write_atomically
+from adv_envs.processes import available_cores
+
+HERE = Path(__file__).resolve().parent
+SEEDS = (0, 1, 2)
+TRAININGS = ("none", "cat", "goose", "seal", "mix")
+TEST = "--data {cat} --split test"
+ATTACKS = "--adversaries cat goose seal"
+OWN_WEIGHTS = shlex.quote("adversary_kwargs:{{'weights': '{out}/seal'}}")
+FOLLOWERS = ("imitation", "hardened", "a2c", "ddpg", "idm", "ctg", "ideal")
+ROBOTS = ("SafeUnicycle-v0", "SafeCars-v0")
+
+
+def train(name, flags):
+    return f"adv train -f {{out}}/{name} --num-threads 1 --save-freq -1 {flags}"
+
+
+def run(name):
+    return f"{{out}}/{name}/*/*_1"
+
+
+def groups(*trainings):
+    return " ".join(f"{name}=" + run(f"x-{name}-?") for name in trainings)
+
+
+def cross_training(adversary, seed):
+    flags = f"--algo ppo --data {{cat}} -n 12000000 --eval-freq 1000000 --adversary {adversary} --seed {seed}"
+    return train(f"x-{adversary}-{seed}", flags)
+
+
+def designer(name, goal, data="", flags=""):
+    settings = f"--algo droq --env AdvGoose-v0 --seed 0 --eval-freq 25000 {data} {flags} --env-kwargs goal:{goal}"
+    return [train(name, settings), f"adv eval {run(name)} --split test {data}"]
+
+
+def robot(algo, env_id, seed, flags=""):
+    return train(
+        f"safe-{algo}-{env_id}-{seed}-{flags.split(':')[-1].split(' ')[-1]}",
+        f"--algo {algo} --env {env_id} --seed {seed} {flags}",
+    )
+
+
+def imitator(name, algo, env_id="SafeIntersim-v0", flags="--seed 0"):
+    return train(f"imitation-{name}", f"--algo {algo} --env {env_id} --data {{interaction}} --eval-freq 100000 {flags}")
+
+
+PARTS = {
+    "attacks": [f"drivers.py replay=replay idm=idm --adversaries cat rule goose seal {TEST}"],
+    "cross": [
+        *(cross_training(adversary, seed) for adversary in TRAININGS for seed in SEEDS),
+        f"drivers.py {groups(*TRAININGS)} {ATTACKS} {TEST}",
+    ],
+    "driver": [
+        *(cross_training("cat", seed) for seed in SEEDS),
+        *(f"drivers.py {groups('cat')} {TEST} --env-kwargs backend:{own}" for own in ("native", "metadrive")),
+    ],
+    "shields": [
+        *(cross_training(adversary, seed) for adversary in ("none", "cat") for seed in SEEDS),
+        *(
+            f"drivers.py {groups('none', 'cat')} --adversaries cat seal {TEST} --env-kwargs shield:{own}"
+            for own in ("None", "cbf", "options")
+        ),
+    ],
+    "reskill": [
+        *(
+            train(algo, f"--algo {algo} --data {{cat}} -n 100000 --eval-freq 20000 --seed 0 --adversary seal")
+            for algo in ("td3", "reskill")
+        ),
+        f"drivers.py td3={run('td3')} reskill={run('reskill')} {ATTACKS} {TEST}",
+    ],
+    "pipeline": [
+        "adv seal --data {cat} --split 0:400 --out {out}/seal --overwrite",
+        f"drivers.py replay=replay --adversaries seal {TEST} --env-kwargs {OWN_WEIGHTS}",
+    ],
+    "campaign": [
+        cross_training("cat", 0),
+        f"adv attack {run('x-cat-0')} --data {{cat}} --out {{out}}/attack --overwrite",
+        f"check_campaign.py {{out}}/attack {run('x-cat-0')}",
+    ],
+    "speed": [
+        "adv bench --parts engine training goose rcbf acc --data {cat}",
+        "adv bench --parts intersim --data {interaction}",
+    ],
+    "goose": [
+        *designer("goose-real", "collision", "--data {cat}"),
+        *designer(
+            "goose-no-her",
+            "collision",
+            "--data {cat}",
+            "--hyperparams replay_buffer_class:None replay_buffer_kwargs:None",
+        ),
+        "goose_search.py collision --data {cat} --repeats 5",
+        *(
+            command
+            for goal in ("collision", "deceleration", "cut_in", "cut_out")
+            for command in (*designer(f"goose-{goal}", goal), f"goose_search.py {goal}")
+        ),
+    ],
+    "safe": [
+        *(
+            robot("sac_rcbf", env, seed, flags)
+            for env in ROBOTS
+            for seed in SEEDS
+            for flags in ("", "--hyperparams disturbance:constant")
+        ),
+        *(
+            robot("sac_rcbf", env, 0, f"--conf-file rcbf_{own}")
+            for env in ROBOTS
+            for own in ("baseline", "compensator", "model_based", "modular")
+        ),
+        *(robot(algo, env, 0) for algo in ("ppo", "sac") for env in ROBOTS),
+        f"rcbf_results.py {run('safe-*')}",
+    ],
+    "acc": [f"acc_attacks.py {own} --log-folder {{out}}/acc" for own in (*FOLLOWERS, "imitation --caged")],
+    "imitation": [
+        *(imitator(f"shail-{seed}", "shail", flags=f"--seed {seed}") for seed in SEEDS),
+        imitator("trpo", "shail_trpo"),
+        imitator("hail", "shail", flags="--seed 0 --conf-file hail"),
+        *(imitator(algo, algo, "Intersim-v0") for algo in ("gail", "bc")),
+        f"imitation_results.py replay idm random cruise {run('imitation-*')} --data {{interaction}} --split test",
+    ],
+    "parity": ["metadrive_parity.py {cat}"],
+    "loading": ["loading.py {cat}"],
+}
+
+
+def machine():
+    info = Path("/proc/cpuinfo")
+    names = (
+        [line.partition(":")[2].strip() for line in info.read_text().splitlines() if "model name" in line]
+        if info.exists()
+        else []
+    )
+    packages = {name: metadata.version(name) for name in ("adv-drive", "numba", "torch", "stable-baselines3")}
+    return {
+        "processor": next(iter(names), platform.processor()),
+        "cores": available_cores(),
+        "python": platform.python_version(),
+    } | packages
+
+
+def words_of(command, places):
+    """Return the argument list. Paths go in after the splitting, so they stay single words."""
+    program, *words = shlex.split(command)
+    start = [sys.executable, "-m", "adv_algos"] if program == "adv" else [sys.executable, str(HERE / program)]
+    for word in words:
+        pattern = word.startswith("{out}/") and "*" in word
+        start += (
+            sorted(map(str, places["out"].glob(word.removeprefix("{out}/")))) if pattern else [word.format(**places)]
+        )
+    return start
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--cat", default="CAT", help="CAT's Waymo scenes, in train/ and test/")
+    parser.add_argument("--interaction", default="FT", help="the recordings of DR_USA_Roundabout_FT")
+    parser.add_argument("--out", type=Path, default=Path("runs/results"))
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
+    parser.add_argument("--list", action="store_true", help="only print the commands")
+    arguments = parser.parse_args()
+    places, path = (
+        {name: getattr(arguments, name) for name in ("cat", "interaction", "out")},
+        arguments.out / "results.json",
+    )
+    record = json.loads(path.read_text()) if path.exists() else {}
+    for command in dict.fromkeys(command for part in arguments.parts for command in PARTS[part]):
+        key = command.format(**places)
+        print(f"$ {key}", flush=True)
+        if arguments.list:
+            continue
+        if key not in record:
+            words, start = words_of(command, places), time.perf_counter()
+            if words[3:4] == ["train"] and (folder := Path(words[5])).exists():  # It was interrupted.
+                folder.rename(folder.with_name(f"unfinished-{time.time_ns()}-{folder.name}"))
+            done = subprocess.run(words, stdout=subprocess.PIPE, text=True, env=os.environ | {"COLUMNS": "120"})
+            if done.returncode:
+                sys.exit(f"That command failed with status {done.returncode}. Run this again to resume there.")
+            today, seconds = datetime.date.today().isoformat(), round(time.perf_counter() - start, 1)
+            record[key] = {"date": today, "machine": machine(), "seconds": seconds, "output": done.stdout}
+            write_atomically(path, json.dumps(record, indent=2).encode())
+        print(record[key]["output"], flush=True)
+
+
+if __name__ == "__main__":
+    main()

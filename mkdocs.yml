@@ -1,0 +1,26 @@
+site_name: adv-drive
+theme:
+  name: readthedocs
+  highlightjs: false # It would be fetched from the internet.
+use_directory_urls: false
+validation:
+  anchors: warn
+  omitted_files: warn
+nav:
+  - Start: index.md
+  - Attacking a policy: attack.md
+  - Environments:
+      - AdvWaymo-v0: environment.md
+      - Adversaries and shields: adversaries.md
+      - AdvGoose-v0: goose.md
+      - AdvACC-v0, ACCFollower-v0: acc.md
+      - SafeUnicycle-v0, SafeCars-v0: safe_rl.md
+      - Intersim-v0, SafeIntersim-v0: imitation.md
+  - Algorithms: algorithms.md
+  - Data: data.md
+  - The command: training.md
+  - Results: results.md
+  - Architecture: architecture.md
+  - Extending: extending.md
+  - Limits: limits.md
+  - Citations: citations.md

@@ -1,0 +1,318 @@
+import csv
+import dataclasses
+import json
+import os
+import shutil
+import signal
+from pathlib import Path
+
+import numpy as np
+import pytest
+from sb3_contrib import RecurrentPPO
+from stable_baselines3.common.vec_env import VecNormalize
+
+import adv_algos
+from adv_algos.campaign import driving, run
+from adv_algos.zoo import train, train_seeds
+from adv_envs import load_scenes
+from adv_envs.errors import InputError
+from tests.campaign.support import Idle, alley, cruise
+from tests.support import make_scene, straight
+
+DATA = "synthetic:10"
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    out = tmp_path_factory.mktemp("campaign")
+    adv_algos.attack("ppo_driver", out, data=DATA, budget=8, traffic="reactive")
+    return out
+
+
+def stored(folder):
+    return [crash for crash in adv_algos.load_report(folder)["crashes"] if crash["stored"]]
+
+
+def assert_all_replay(folder, lives=(False, True)):
+    assert {crash["verdict"] for crash in stored(folder)} >= {"avoidable"}
+    for crash in stored(folder):
+        for live in lives if crash["policy"] == 0 else [True]:
+            again = adv_algos.replay_crash(folder, crash["id"], live=live)
+            assert (again["crash"], again["length"]) == (True, len(crash["replay"]["actions"]))
+            if crash["verdict"] == "avoidable":
+                saved = adv_algos.replay_crash(folder, crash["id"], live=live, escape=True)
+                assert (saved["crash"], saved.get("off_road", False)) == (False, False)
+
+
+def test_every_crash_and_every_escape_replays_in_the_public_env(folder):
+    assert {crash["adversary"] for crash in stored(folder)} >= {"rule", "goose", "seal"}
+    assert_all_replay(folder)
+
+
+def test_the_policy_fails_each_stored_scene_again_at_the_same_step(folder):
+    result = adv_algos.evaluate("ppo_driver", data=folder / "failures", adversary=None, traffic="reactive").unattacked
+    assert result["crash"].all()
+    expected = {crash["failure_scene"]: round(10 * crash["time"]) for crash in stored(folder)}
+    assert dict(zip(result["scene_id"], result["length"].tolist(), strict=True)) == expected
+
+
+def test_the_failures_train_and_export(folder, tmp_path, adv):
+    run = train(
+        "ppo",
+        "AdvWaymo-v0",
+        ["-n", 64, "-f", tmp_path, "--hyperparams", "n_envs:2", "batch_size:64"],
+        data=folder / "failures",
+    )
+    assert (run / "best_model.zip").exists()
+    for to in ("openscenario", "scenarionet"):
+        assert adv("data", "convert", folder / "failures", "--to", to, "--out", tmp_path / to)[0] == 0
+    assert list(load_scenes(tmp_path / "scenarionet")) == list(load_scenes(folder / "failures"))
+
+
+def test_the_rates_are_those_of_the_episodes_and_the_csv_has_every_crash(folder):
+    report = adv_algos.load_report(folder)
+    summary, crashes = report["summary"], report["crashes"]
+    assert summary["avoidable_scene_rate"] == len({c["scene"] for c in crashes if c["verdict"] == "avoidable"}) / 10
+    assert max(np.bincount([episode["scene"] for episode in report["episodes"]])) <= 1 + 8
+    evaluated = adv_algos.evaluate("ppo_driver", data=DATA, traffic="reactive").summary()
+    assert summary["adversaries"]["cat"]["first_pass"]["crash_rate"] == evaluated["crash_rate"]
+    with (folder / "report.csv").open(encoding="utf-8-sig", newline="") as file:
+        rows = list(csv.DictReader(file))
+    assert [(row["format_version"], row["verdict"]) for row in rows] == [("1", crash["verdict"]) for crash in crashes]
+    assert "unavoidable" not in (folder / "report.html").read_text()
+
+
+@pytest.mark.parametrize(("policy", "kwargs"), [("replay", {}), ("idm", {"shield": "cbf", "layout": "metadrive"})])
+def test_autopilots_and_shielded_drivers_replay_too(tmp_path, policy, kwargs):
+    adv_algos.attack(policy, tmp_path, data="synthetic:5", adversaries=["rule", "seal"], budget=4, **kwargs)
+    assert_all_replay(tmp_path)
+
+
+def test_a_recurrent_model_behind_a_normaliser_is_attacked_as_it_is_evaluated(tmp_path):
+    env = VecNormalize(adv_algos.make_vec_env("AdvWaymo-v0", 2, data=DATA))
+    model = RecurrentPPO(
+        "MlpLstmPolicy", env, n_steps=16, batch_size=32, seed=0, policy_kwargs={"lstm_hidden_size": 8}
+    ).learn(32)
+    rates = adv_algos.attack(model, tmp_path, data=DATA, adversaries="cat", budget=1)["summary"]["adversaries"]
+    evaluated = adv_algos.evaluate(model, data=DATA).summary()
+    assert rates["cat"]["first_pass"]["route_completion"] == pytest.approx(evaluated["route_completion"], abs=1e-4)
+
+
+def test_two_policies_meet_the_same_attacks(tmp_path):
+    settings = {"data": "synthetic:6", "adversaries": ["rule", "seal"], "budget": 2}
+    twins = adv_algos.attack("idm", tmp_path / "twins", compare="idm", **settings)["summary"]["compared"][
+        "same_attacks"
+    ]
+    assert (twins["only_first"], twins["only_second"], twins["p_value"]) == (0, 0, 1)
+    assert twins["both"] + twins["neither"] == 2 * 2 * 6
+    pair = adv_algos.attack("replay", tmp_path / "pair", compare="ppo_driver", avoidable_only=True, **settings)
+    assert (
+        pair["summary"]["compared"]["same_attacks"]["only_first"]
+        > pair["summary"]["compared"]["same_attacks"]["only_second"]
+    )
+    assert {crash["verdict"] for crash in stored(tmp_path / "pair")} == {"avoidable"}
+    assert_all_replay(tmp_path / "pair", [True])
+
+
+def test_a_follower_gets_the_same_report(tmp_path, adv):
+    out = adv(
+        "attack",
+        "imitation",
+        "--env",
+        "AdvACC-v0",
+        "--adversary",
+        "scripted",
+        "ppo_lead",
+        "--budget",
+        2,
+        "--out",
+        tmp_path,
+        "--json",
+        "--env-kwargs",
+        "max_episode_steps:2500",
+    )[1]
+    assert json.loads(out)["adversaries"]["ppo_lead"]["avoidable_scene_rate"] == 1
+    assert {(crash["kind"], crash["striker"]) for crash in stored(tmp_path)} == {("rear-end", "ego")}
+    replayed = adv_algos.evaluate("replay", data=tmp_path / "failures", adversary=None).unattacked
+    assert replayed["crash"].tolist() == [True] * len(stored(tmp_path))
+    assert_all_replay(tmp_path, [True])
+
+
+def test_the_gate_sets_the_exit_status(tmp_path, adv):
+    command = [
+        "attack",
+        "replay",
+        "--data",
+        "synthetic:4",
+        "--adversary",
+        "cat",
+        "--budget",
+        1,
+        "--out",
+        tmp_path,
+        "--overwrite",
+    ]
+    assert [adv(*command, "--fail-above", rate)[0] for rate in (0.01, 1)] == [1, 0]
+    assert adv("attack", "random", *command[2:], "--min-success", 0.9)[0] == 1
+
+
+def test_a_campaign_with_no_crash_still_reports(tmp_path):
+    summary = adv_algos.attack("idm", tmp_path, data=make_scene(straight(0, 0, 10)))["summary"]
+    assert (summary["crashes"], summary["adversaries"]["seal"]["first_pass"]["success_rate"]) == (0, 1)
+    assert "no crash to show" in (tmp_path / "report.html").read_text()
+
+
+def files_of(folder):
+    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_an_interrupted_campaign_resumes_and_no_folder_is_overwritten_unasked(tmp_path, monkeypatch):
+    monkeypatch.setattr(run, "PART_SIZE", 2)
+    settings, started, work = {"data": "synthetic:6", "adversaries": "seal", "budget": 2}, [], driving.attack_scenes
+    adv_algos.attack("idm", tmp_path / "whole", **settings)
+
+    def interrupted(plan, first, *rest):
+        started.append(first)
+        if started == [0, 2]:
+            raise KeyboardInterrupt
+        return work(plan, first, *rest)
+
+    monkeypatch.setattr(driving, "attack_scenes", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        adv_algos.attack("idm", tmp_path / "parts", **settings)
+    with pytest.raises(InputError, match="differs in its policies"):
+        adv_algos.attack("replay", tmp_path / "parts", **settings)
+    adv_algos.attack("idm", tmp_path / "parts", **settings)
+    assert started == [0, 2, 2, 4]
+    assert files_of(tmp_path / "parts") == files_of(tmp_path / "whole")
+
+    (tmp_path / "parts" / "notes.txt").write_text("mine")
+    before = files_of(tmp_path)
+    for out, message in ((tmp_path / "parts", "finished result"), (tmp_path, "not empty")):
+        with pytest.raises(InputError, match=f"{message}.*--overwrite"):
+            adv_algos.attack("replay", out, **settings)
+    assert files_of(tmp_path) == before
+    adv_algos.attack("replay", tmp_path / "parts", overwrite=True, **settings)
+    assert (tmp_path / "parts" / "notes.txt").read_text() == "mine"
+
+
+def test_overwrite_spares_foreign_files_and_its_own_input(tmp_path, folder):
+    (tmp_path / "failures").mkdir()
+    with pytest.raises(InputError, match="its failures is not from this command"):
+        adv_algos.attack("idm", tmp_path, data=DATA, overwrite=True)
+    with pytest.raises(InputError, match="the scenes lie where the result would be written"):
+        adv_algos.attack("idm", folder, data=folder / "failures", overwrite=True)
+
+
+def test_another_function_of_the_same_name_does_not_resume(tmp_path, monkeypatch):
+    monkeypatch.setattr(driving, "attack_scenes", lambda *_: 1 / 0)
+    for throttle, error in ((0.1, ZeroDivisionError), (0.1, ZeroDivisionError), (0.2, InputError)):
+        with pytest.raises(error):
+            adv_algos.attack(lambda _, own=throttle: [[0, own]], tmp_path, data=DATA, adversaries="cat")
+
+
+def test_two_ray_workers_give_the_same_files_even_if_one_is_killed(tmp_path, monkeypatch):
+    pytest.importorskip("ray", reason="needs the ray extra")
+    monkeypatch.setattr(run, "PART_SIZE", 2)
+    killed, home, calls = tmp_path / "killed", os.getpid(), []
+
+    def driver(observations):
+        calls.append(1)
+        if os.getpid() != home and len(calls) > 100 and not killed.exists():
+            killed.touch()
+            os.kill(os.getpid(), signal.SIGKILL)
+        return np.column_stack([observations[:, 55] - 0.5, 0.4 - observations[:, 31]])
+
+    settings = {"data": "synthetic:6", "adversaries": ["cat", "seal"], "budget": 4}
+    assert adv_algos.attack(driver, tmp_path / "here", **settings)["crashes"]
+    calls.clear()
+    adv_algos.attack(driver, tmp_path / "there", ray_address="local:2", **settings)
+    assert killed.exists()
+    assert files_of(tmp_path / "there") == files_of(tmp_path / "here")
+
+
+def test_seeds_train_alike_here_and_on_ray(tmp_path):
+    pytest.importorskip("ray", reason="needs the ray extra")
+    flags = ["-n", 128, "--num-threads", 1, "--eval-freq", -1, "--hyperparams", "n_envs:4", "batch_size:64"]
+    runs = [
+        train_seeds("ppo", "SafeCars-v0", [3, 4], ["-f", tmp_path / str(address), *flags], ray_address=address)
+        for address in (None, "local:2")
+    ]
+    here, there = ([adv_algos.load_policy(run).predict(np.ones((1, 10)), None, None)[0] for run in own] for own in runs)
+    assert np.array_equal(here, there)
+    assert not np.array_equal(*here)
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("idm --adversary dog", "adversary='dog' is unknown"),
+        ("idm --adversary none", "leave out 'none'"),
+        ("idm --budget 0", "budget must be"),
+        ("idm --fail-above 5", "a fraction"),
+        ("idm --reaction-time -1", "reaction_time must be"),
+        ("idm --env-kwargs mirror_prob:1", "no argument 'mirror_prob'"),
+        ("idm --env SafeCars-v0", "The env to attack on"),
+        ("idm --ray-address local:0", "malformed"),
+        ("numpy:isnan", "shape"),
+        ("ppo_lead", "is a lead"),
+        ("imitation --adversary cat", "lead='cat' is unknown"),
+    ],
+)
+def test_bad_input_gives_one_line_and_no_folder(adv, tmp_path, command, message):
+    status, _, err = adv("attack", *command.split(), "--out", tmp_path / "out")
+    assert (status, message in err.splitlines()[-1], (tmp_path / "out").exists()) == (2, True, False)
+
+
+IDS = ["</script><img src=x onerror=\"document.title='run'\">", '=HYPERLINK("x");@b', "{{ 7 * 7 }} &amp; \u6f22"]
+
+
+@pytest.fixture(scope="module")
+def hostile(tmp_path_factory):
+    out = tmp_path_factory.mktemp("hostile")
+    scenes = [dataclasses.replace(alley(straight(60, 0, 0)), id=name, track_ids=("0", "-1+1")) for name in IDS]
+    adv_algos.attack(cruise, out, data=scenes, adversaries=Idle(), budget=1)
+    return out
+
+
+def test_a_formula_stays_text_in_the_csv(hostile):
+    with (hostile / "report.csv").open(encoding="utf-8-sig", newline="") as file:
+        rows = list(csv.DictReader(file))
+    assert [row["scene_id"] for row in rows] == [IDS[0], f"'{IDS[1]}", IDS[2]]
+    assert {row["other"] for row in rows} == {"'-1+1"}
+    assert [crash["scene_id"] for crash in stored(hostile)] == IDS
+
+
+def test_the_page_works_offline_in_a_browser_and_markup_stays_text(hostile, folder):
+    api = pytest.importorskip("playwright.sync_api", reason="needs Playwright")
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("needs Chromium on the PATH")
+    with api.sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium, args=["--disable-background-networking"])
+        page, errors, requests = browser.new_context(offline=True).new_page(), [], []
+        page.on("pageerror", lambda error: errors.append(error))
+        page.on("request", lambda request: requests.append(request.url))
+
+        def pictures(index):
+            page.locator("#time").fill(str(index))
+            return [page.evaluate(f"document.getElementById('{name}').toDataURL()") for name in ("crash", "escape")]
+
+        page.goto(Path(hostile, "report.html").as_uri())
+        assert page.locator("td.scene").all_text_contents() == IDS
+        assert (page.locator("img").count(), page.title()) == (0, "Attack on cruise")
+        assert IDS[0] in page.locator("#title").text_content()
+        assert all(words in page.locator("#limits").inner_text() for words in ("0.5 s", "8 m/s²", "3 s"))
+        first, last = pictures(0), pictures(page.locator("#time").get_attribute("max"))
+        assert first[0] == first[1]
+        assert len({first[0], *last}) == 3
+        page.locator("#play").click()
+        api.expect(page.locator("#play")).to_have_text("Pause")
+        page.wait_for_timeout(400)
+        assert 0 < int(page.locator("#time").input_value()) < 30
+
+        page.goto(Path(folder, "report.html").as_uri())
+        rows = page.locator("tr[data-crash]").all()
+        for row in rows:
+            row.click()
+            assert page.locator("#title").text_content().startswith(f"Crash {row.get_attribute('data-crash')}:")
+        assert (len(rows), errors, len(requests)) == (len(stored(folder)), [], 2)

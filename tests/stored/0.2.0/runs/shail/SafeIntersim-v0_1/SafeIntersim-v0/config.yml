@@ -1,0 +1,43 @@
+!!python/object/apply:collections.OrderedDict
+- - - batch_size
+    - 8
+  - - discriminator_kwargs
+    - action_noise: 2.0
+      gradient_steps: 8
+      head_arch:
+      - 24
+      learning_rate: 0.002
+      row_arch:
+      - 24
+      - 24
+  - - ent_coef
+    - 0.003
+  - - env_kwargs
+    - data: synthetic-cut_in:6
+      max_episode_steps: 4
+      split: train
+  - - failure_penalty
+    - 8
+  - - gae_lambda
+    - 0.95
+  - - gamma
+    - 0.99
+  - - learning_rate
+    - lin_2e-3
+  - - n_envs
+    - 2
+  - - n_epochs
+    - 3
+  - - n_steps
+    - 4
+  - - n_timesteps
+    - 16
+  - - policy
+    - MlpPolicy
+  - - policy_kwargs
+    - net_arch:
+      - 4
+  - - reward_scale
+    - 0.02
+  - - speed_bonus
+    - 0.05

@@ -1,0 +1,40 @@
+!!python/object/apply:collections.OrderedDict
+- - - batch_size
+    - 8
+  - - buffer_size
+    - 40
+  - - callback
+    - adv_algos.AttackSchedule
+  - - env_kwargs
+    - data: synthetic-cut_in:6
+      max_episode_steps: 4
+      split: train
+  - - gamma
+    - 0.99
+  - - gradient_steps
+    - 1
+  - - learning_rate
+    - 0.0003
+  - - learning_starts
+    - 12
+  - - n_timesteps
+    - 16
+  - - noise_std
+    - 0.1
+  - - noise_type
+    - normal
+  - - policy
+    - MlpPolicy
+  - - policy_delay
+    - 2
+  - - policy_kwargs
+    - net_arch:
+      - 4
+  - - target_noise_clip
+    - 0.5
+  - - target_policy_noise
+    - 0.2
+  - - tau
+    - 0.005
+  - - train_freq
+    - 1

@@ -1,0 +1,86 @@
+"""Every code block of the README and the manual runs as written, on fewer scenes and with training cut short."""
+
+import json
+import re
+import runpy
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from adv_algos.acc import comparison
+from adv_algos.seal import pipeline
+from adv_algos.zoo.manager import BatchedExperimentManager
+from adv_envs import load_scenes
+from adv_envs.goose.goals import load_goal
+from adv_envs.scenes import procedural
+from tests.support import SMALL
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+BLOCK = re.compile(r"^```(\w+)\n(.*?)^```", re.M | re.S)
+
+
+@pytest.fixture
+def shortened(monkeypatch, tmp_path):
+    scene_set, read = procedural._scene_set, BatchedExperimentManager.read_hyperparameters
+
+    def read_small(manager):
+        settings, saved = read(manager)
+        small = {key: value for key, value in SMALL.items() if key in settings} | {"n_timesteps": 24}
+        small |= {"learning_starts": 20} if "learning_starts" in settings else {}
+        manager.n_timesteps, manager.n_eval_episodes, manager._given["eval-episodes"] = 24, 1, True
+        return settings | small, saved | small
+
+    monkeypatch.setattr(procedural, "_scene_set", lambda count, *rest: scene_set(min(count, 20), *rest))
+    monkeypatch.setattr(BatchedExperimentManager, "read_hyperparameters", read_small)
+    monkeypatch.setattr(comparison, "SCRIPTS", comparison.SCRIPTS[:1])
+    for name in ("_EGOS", "_EPISODES", "_PRIOR_STEPS", "_OBJECTIVE_STEPS", "_SKILL_STEPS"):
+        monkeypatch.setattr(pipeline, name, 8)
+    monkeypatch.chdir(tmp_path)
+
+
+def run_line(words, adv, monkeypatch):
+    if words[0] == "adv":
+        status, _, err = adv(*words[1:])
+        assert status == 0 or "gate failed" in err, (words, err)
+    elif words[0] == "python":
+        monkeypatch.setattr(sys, "argv", words[1:])
+        runpy.run_path(str(ROOT / words[1]), run_name="__main__")
+    else:  # `make test` is this run, and `make run` has the test of the quickstart.
+        assert words[0] == "make"
+        subprocess.run([*words, "--dry-run"], cwd=ROOT, check=True, capture_output=True)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("page", [page for page in PAGES if BLOCK.search(page.read_text())], ids=lambda page: page.stem)
+def test_a_pages_blocks_run(page, shortened, adv, monkeypatch):
+    names = {}
+    for language, text in BLOCK.findall(page.read_text()):
+        if language == "bash":
+            for line in text.replace("\\\n", " ").splitlines():
+                run_line(shlex.split(line, comments=True), adv, monkeypatch)
+        elif language == "python":
+            exec(text, names)
+        elif language == "toml":
+            assert text in (ROOT / "examples" / "plugin" / "pyproject.toml").read_text()
+        else:
+            Path(f"block.{language}").write_text(text)
+            assert {"csv": load_scenes, "yaml": load_goal}[language](f"block.{language}")
+
+
+def test_the_manual_builds_with_no_broken_link(tmp_path):
+    pytest.importorskip("mkdocs", reason="needs the docs extra")
+    subprocess.run([sys.executable, "-m", "mkdocs", "build", "--strict", "-d", tmp_path], cwd=ROOT, check=True)
+    links = re.findall(r"\]\(([^)#]+)", (ROOT / "README.md").read_text())
+    assert [link for link in links if not (ROOT / link).exists()] == []
+
+
+def test_the_results_command_records_its_commands_and_the_machine(tmp_path):
+    command = [sys.executable, ROOT / "benchmarks" / "results.py", "--cat", "synthetic:10", "--parts", "attacks"]
+    outputs = [subprocess.check_output([*command, "--out", tmp_path], text=True) for _ in range(2)]
+    (entry,) = json.loads((tmp_path / "results.json").read_text()).values()
+    assert outputs[0] == outputs[1]
+    assert ("| replay | seal |" in entry["output"], entry["machine"]["cores"] > 0) == (True, True)
