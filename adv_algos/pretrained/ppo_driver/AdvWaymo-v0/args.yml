@@ -1,0 +1,2 @@
+algo: ppo
+env: AdvWaymo-v0
