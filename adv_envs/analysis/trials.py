@@ -19,7 +19,7 @@ from adv_envs.sim.world import AGENT, ego_row, has_arrived, is_off_road, route_o
 COURSE_STEPS = 3  # in a row, for a collision course to hold
 MARGIN = 0.02  # m that an escape keeps from everything, so that rounding cannot undo it
 COURSE_BREAK = 2.0  # s off a collision course, after which a new one counts from its own start
-_BEYOND_THE_END = 1.0  # s
+_AT_HAND, _SOON = 1.0, 3.0  # s
 _ROOMY = 1.0  # m; a wider gap makes no escape better
 _RETURN_SPEED = 0.7  # m/s, back to the route after a manoeuvre
 RUNNING, FAILED, OUT_OF_TIME, ARRIVED = range(4)
@@ -80,17 +80,23 @@ def onset_of(on_course: BoolArray, dt: float = DT) -> int | None:
 def on_collision_course(actors: Records, index: int, horizon: float, spare: Records) -> bool:
     """Return whether an actor is in sight and, at these velocities, would touch the ego within `horizon` [s]."""
     return (
-        actors[index].valid and is_visible(actors, index) and _would_touch(actors[EGO], actors[index], horizon, spare)
+        actors[index].valid
+        and is_visible(actors, index)
+        and _would_touch(actors[EGO], actors[index], 1.0, horizon, spare)
     )
 
 
 @kernel
-def _would_touch(ego: Record, other: Record, horizon: float, spare: Records) -> bool:
+def _would_touch(ego: Record, other: Record, pace: float, horizon: float, spare: Records) -> bool:
+    """Return whether they touch within `horizon` [s] at their velocities, of which the ego keeps the share `pace`."""
     spare[0] = other
     moved = spare[0]
     moved.z = ego.z
     for step in range(int(2 * horizon / DT) + 1):
-        moved.x, moved.y = other.x + (other.vx - ego.vx) * step * DT / 2, other.y + (other.vy - ego.vy) * step * DT / 2
+        moved.x, moved.y = (
+            other.x + (other.vx - pace * ego.vx) * step * DT / 2,
+            other.y + (other.vy - pace * ego.vy) * step * DT / 2,
+        )
         if boxes_overlap(ego, ego.half_length, ego.half_width, moved, other.half_length, other.half_width):
             return True
     return False
@@ -145,5 +151,13 @@ def step_trial(
         trial.status = OUT_OF_TIME
     if trial.status > FAILED or world.step == scene.n_steps - 1:  # A crash put off until the end is no escape.
         for other in actors[EGO + 1 :]:
-            if other.valid and abs(other.z - ego.z) <= LEVEL_GAP and _would_touch(ego, other, _BEYOND_THE_END, spare):
+            if other.valid and abs(other.z - ego.z) <= LEVEL_GAP and _is_doomed(ego, other, spare):
                 trial.status = FAILED
+
+
+@kernel
+def _is_doomed(ego: Record, other: Record, spare: Records) -> bool:
+    """Return whether contact is at hand, or comes soon both if the ego goes on and if it stands."""
+    return _would_touch(ego, other, 1.0, _AT_HAND, spare) or (
+        _would_touch(ego, other, 1.0, _SOON, spare) and _would_touch(ego, other, 0.0, _SOON, spare)
+    )

@@ -57,8 +57,8 @@ def test_a_car_that_appears_at_the_last_moment_leaves_no_escape(crash_in):
 
 
 def test_putting_a_crash_off_until_traffic_vanishes_is_no_escape(crash_in):
-    crash = crash_in(alley(straight(195, 0, -12)))
-    assert (crash["time"], crash["verdict"]) == (8.7, "no escape found")
+    crash = crash_in(alley(straight(188, 0, -12)))
+    assert (crash["time"], crash["verdict"]) == (8.4, "no escape found")
 
 
 def test_an_earlier_approach_is_not_the_onset():

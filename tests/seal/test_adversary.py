@@ -9,6 +9,7 @@ from scipy import stats
 
 import adv_algos
 from adv_algos.seal.weights import load_weights
+from adv_envs import SceneSet
 from adv_envs.adversaries import CatAdversary, HybridAdversary, Pilot
 from adv_envs.adversaries.pilots import PolicyPilot
 from adv_envs.analysis.realism import wasserstein
@@ -148,7 +149,8 @@ def test_a_world_gives_the_same_bits_in_any_batch_and_after_a_snapshot(adversary
 
 
 def test_a_scripted_attack_stays_scripted_in_a_reactive_task():
-    scripted, reactive = (make_task(crossing_scene(), adversary=name, autopilot="replay") for name in ("cat", "seal"))
+    scenes = SceneSet([crossing_scene()])
+    scripted, reactive = (make_task(scenes, adversary=name, autopilot="replay") for name in ("cat", "seal"))
     play(reactive)
     scripted.reset(scripted.all_worlds)
     reactive.restore(scripted.snapshot(), [0])
