@@ -66,6 +66,8 @@ class BatchedExperimentManager(ExperimentManager):
             )
         self._validation: Validation | None = None
         self._stop = StopOnSignal()
+        # The zoo would skip trial 0, and let another replace `policy_kwargs` whole.
+        self._trial_id, self.trial_id, self._trial_policy = self.trial_id, None, dict[str, Any]()
         given_config = kwargs.get("config")
         shipped = config_folder() / (f"{self.algo}.yml" if given_config is None else f"variants/{given_config}.yml")
         if shipped.is_file():
@@ -89,6 +91,8 @@ class BatchedExperimentManager(ExperimentManager):
                 raise InputError(
                     f"{self.config}: no settings were read ({error}). Give a YAML with --conf-file."
                 ) from error
+        if self.storage and self.study_name and not self.optimize_hyperparameters:
+            hyperparams = self._with_trial(hyperparams)
         if self.n_timesteps > 0:
             hyperparams["n_timesteps"] = self.n_timesteps
         for key in ("policy", "n_timesteps"):
@@ -107,6 +111,18 @@ class BatchedExperimentManager(ExperimentManager):
         self._choose_arguments(env_kwargs)
         saved = hyperparams | {"env_kwargs": {key: storable(value) for key, value in env_kwargs.items()}}
         return hyperparams, OrderedDict(sorted(saved.items()))
+
+    def _with_trial(self, hyperparams: dict[str, Any]) -> dict[str, Any]:
+        """Return the settings with those of the chosen trial, or else of the best, over them."""
+        try:
+            sampled = self.load_trial(self.storage, self.study_name, self._trial_id)  # type: ignore[arg-type]
+        except (LookupError, ValueError) as error:
+            raise InputError(
+                f"{self.storage}: it has no such finished trial in the study {self.study_name!r} ({error}). Search "
+                "first with -optimize, or check --trial-id."
+            ) from error
+        self._trial_policy = {"policy_kwargs": sampled.pop("policy_kwargs", {})}  # The YAML's are still text.
+        return hyperparams | sampled | (self.custom_hyperparams or {})
 
     def _choose_arguments(self, env_kwargs: dict[str, Any]) -> None:
         """Set the arguments of both envs, and try them, so that bad ones fail before a run folder exists."""
@@ -148,6 +164,7 @@ class BatchedExperimentManager(ExperimentManager):
     def _preprocess_hyperparams(self, hyperparams: dict[str, Any]) -> Any:
         result = super()._preprocess_hyperparams(hyperparams)
         self.env_kwargs = {}  # `create_envs` has them.
+        result[0].update(merged(result[0], self._trial_policy))
         if self._lends_driver and (result[1] or result[3] or self.args.vec_env == "subproc"):
             raise InputError("An adversary cannot borrow a driver behind a wrapper or --vec-env subproc. Use neither.")
         known = [*algorithm_arguments(self.algo), "noise_type", "noise_std"]

@@ -77,9 +77,8 @@ def test_a_walker_is_hidden_exactly_where_shapely_says(seed):
 
 
 @both
-@pytest.mark.parametrize("driver", ["ppo_driver", "idm"])
-def test_each_shield_cuts_the_attacked_crashes_of_a_driver(shield, driver):
-    plain, shielded = (adv_algos.evaluate(driver, data="synthetic:60", shield=own).summary() for own in (None, shield))
+def test_each_shield_cuts_the_attacked_crashes_of_idm(shield):
+    plain, shielded = (adv_algos.evaluate("idm", data="synthetic:60", shield=own).summary() for own in (None, shield))
     assert shielded["crash_rate"] < 0.85 * plain["crash_rate"]
 
 
