@@ -1,6 +1,7 @@
 """Scores groups of drivers, each of several seeds, against adversaries. Prints Markdown tables.
 
-A cell is the mean over the seeds, with a 95% interval from resampling the scenes, which all drivers share.
+A cell is the mean over the seeds, with a 95% interval from resampling the scenes, which all drivers share. A rate
+of one seed has Wilson's.
 """
 
 import argparse
@@ -11,6 +12,7 @@ import numpy as np
 from adv_algos import load_policy
 from adv_algos.cli import options
 from adv_algos.evaluation.evaluate import Evaluator
+from adv_algos.evaluation.metrics import wilson_interval
 
 FIGURES = ("is_success", "crash", "off_road", "route_completion", "route_completion_at_log_end")
 
@@ -40,7 +42,9 @@ def resampled(values):
 
 
 def cell(values):
-    low, high = 100 * np.quantile(resampled(values), [0.025, 0.975])
+    is_count = len(values) == 1 and np.isin(values, (0, 1)).all()
+    bounds = wilson_interval(values.mean(), values.size) if is_count else np.quantile(resampled(values), [0.025, 0.975])
+    low, high = 100 * np.array(bounds)
     return f"{100 * values.mean():.1f} [{low:.0f}-{high:.0f}]"
 
 

@@ -95,7 +95,8 @@ PARTS = {
         f"check_campaign.py {{out}}/attack {run('x-cat-0')}",
     ],
     "speed": [
-        "adv bench --parts engine training goose rcbf acc --data {cat}",
+        "adv bench --parts engine training --data {cat} --seconds 3",
+        "adv bench --parts goose rcbf acc --data {cat}",
         "adv bench --parts intersim --data {interaction}",
     ],
     "goose": [
