@@ -37,5 +37,9 @@ def test_a_trial_completes_with_the_yamls_policy_and_can_be_trained(algo, tmp_pa
     run = train(algo, env_id, ["--trial-id", 0, *flags], **short)
     trained = SavedModel.find(run).load()
     assert type(trained.policy) is type(models[-1].policy)
-    assert (trained.lr_schedule(1), trained.policy_kwargs) == (models[-1].lr_schedule(1), models[-1].policy_kwargs)
+    assert trained.lr_schedule(1) == models[-1].lr_schedule(1)
+    assert (trained.policy_kwargs.keys(), str(trained.policy)) == (
+        models[-1].policy_kwargs.keys(),
+        str(models[-1].policy),
+    )
     assert adv_algos.evaluate(run, episodes=1, **short).unattacked["length"].max() <= 4

@@ -10,8 +10,8 @@ from tests.support import make_scene, make_task, play, straight
 
 @pytest.fixture
 def crash_in(tmp_path):
-    def judge(scene, **kwargs):
-        report = adv_algos.attack(cruise, tmp_path, data=scene, adversaries=Idle(), budget=1, overwrite=True, **kwargs)
+    def judge(scene, policy=cruise, **kwargs):
+        report = adv_algos.attack(policy, tmp_path, data=scene, adversaries=Idle(), budget=1, overwrite=True, **kwargs)
         (crash,) = report["crashes"]
         return crash
 
@@ -57,7 +57,7 @@ def test_a_car_that_appears_at_the_last_moment_leaves_no_escape(crash_in):
 
 
 def test_putting_a_crash_off_until_traffic_vanishes_is_no_escape(crash_in):
-    crash = crash_in(alley(straight(188, 0, -12)))
+    crash = crash_in(alley(straight(188, 0, -12)), lambda seen: cruise(seen) / 1000)
     assert (crash["time"], crash["verdict"]) == (8.4, "no escape found")
 
 
