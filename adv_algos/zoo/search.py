@@ -34,7 +34,10 @@ SPACES: dict[str, Space] = {
 }
 
 
-def _sample(space: Space, trial: optuna.Trial, *_: Any) -> dict[str, Any]:
+def _sample(space: Space, zoos_own: Any, trial: optuna.Trial, *arguments: Any) -> dict[str, Any]:
+    """Draw from the space, unless the study began in the zoo's own."""
+    if zoos_own and not trial.study.get_trials(deepcopy=False)[0].params.keys() <= space.keys():
+        return dict(zoos_own(trial, *arguments))
     return {
         name: trial.suggest_categorical(name, own)
         if isinstance(own, list)
@@ -43,14 +46,18 @@ def _sample(space: Space, trial: optuna.Trial, *_: Any) -> dict[str, Any]:
     }
 
 
+def _convert(space: Space, zoos_own: Any, params: dict[str, Any]) -> dict[str, Any]:
+    return dict(params if params.keys() <= space.keys() or not zoos_own else zoos_own(params))
+
+
 @contextlib.contextmanager
 def our_spaces() -> Iterator[None]:
     """Put `SPACES` into the zoo's tables within a block."""
-    samplers = {algo: functools.partial(_sample, space) for algo, space in SPACES.items()}
-    with (
-        mock.patch.dict(HYPERPARAMS_SAMPLER, samplers),
-        mock.patch.dict(HYPERPARAMS_CONVERTER, dict.fromkeys(SPACES, dict)),
-    ):
+    with contextlib.ExitStack() as stack:
+        tables: list[tuple[Any, Any]] = [(HYPERPARAMS_SAMPLER, _sample), (HYPERPARAMS_CONVERTER, _convert)]
+        for table, function in tables:
+            ours = {algo: functools.partial(function, space, table.get(algo)) for algo, space in SPACES.items()}
+            stack.enter_context(mock.patch.dict(table, ours))
         yield
 
 

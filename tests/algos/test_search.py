@@ -1,6 +1,7 @@
 import optuna
 import pytest
 import yaml
+from rl_zoo3.hyperparams_opt import HYPERPARAMS_CONVERTER, HYPERPARAMS_SAMPLER
 
 import adv_algos
 from adv_algos.common.algorithms import OUR_ALGORITHMS, algorithm_arguments
@@ -8,7 +9,7 @@ from adv_algos.common.runs import SavedModel
 from adv_algos.common.tasks import has_scenes
 from adv_algos.zoo import train
 from adv_algos.zoo.configs import config_folder
-from adv_algos.zoo.search import SPACES, TrialValidation
+from adv_algos.zoo.search import SPACES, TrialValidation, our_spaces
 from tests.support import SMALL
 
 
@@ -43,3 +44,12 @@ def test_a_trial_completes_with_the_yamls_policy_and_can_be_trained(algo, tmp_pa
         str(models[-1].policy),
     )
     assert adv_algos.evaluate(run, episodes=1, **short).unattacked["length"].max() <= 4
+
+
+def test_a_study_that_began_in_the_zoos_space_goes_on_there():
+    study = optuna.create_study()
+    first = HYPERPARAMS_SAMPLER["ppo"](study.ask(), 2, 1, {})
+    with our_spaces():
+        assert HYPERPARAMS_SAMPLER["ppo"](study.ask(), 2, 1, {}).keys() == first.keys()
+        assert HYPERPARAMS_CONVERTER["ppo"](study.trials[0].params) == first
+        assert HYPERPARAMS_SAMPLER["ppo"](optuna.create_study().ask(), 2, 1, {}).keys() == SPACES["ppo"].keys()
