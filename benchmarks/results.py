@@ -68,8 +68,8 @@ PARTS = {
         f"drivers.py {groups(*TRAININGS)} {ATTACKS} {TEST}",
     ],
     "driver": [
-        *(cross_training("cat", seed) for seed in SEEDS),
-        *(f"drivers.py {groups('cat')} {TEST} --env-kwargs backend:{own}" for own in ("native", "metadrive")),
+        *(train(f"final-{seed}", f"--algo ppo --data {{cat}} --seed {seed}") for seed in SEEDS),
+        *(f"drivers.py cat={run('final-?')} {TEST} --env-kwargs backend:{own}" for own in ("native", "metadrive")),
     ],
     "shields": [
         *(cross_training(adversary, seed) for adversary in ("none", "cat") for seed in SEEDS),
