@@ -1,6 +1,5 @@
 """A campaign's work on a follower of `AdvACC-v0`. A start of the two cars stands for a scene."""
 
-import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
@@ -89,7 +88,7 @@ def _roll_out(task: Any, policy: Any, seeds: list[int]) -> History:
 def _judged(plan: Plan, task: Any, history: History, world: int, replay: Entry) -> Entry:
     trace = task.trace(world)
     last, speed, lead_speed = len(trace["time"]) - 1, float(trace["speed"][-1]), float(trace["lead_speed"][-1])
-    onset, escape = last_escape(history, world, **dataclasses.asdict(plan.limits))
+    onset, escape = last_escape(history, world, plan.limits)
     start = max(min(last - _SHOWN_BEFORE, (escape.tick if escape else last) - 25), 0)
     start += (last - start) % _STRIDE
     places = DT * np.cumsum(trace["speed"][start:], dtype=float)

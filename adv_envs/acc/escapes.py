@@ -1,14 +1,13 @@
 """The last moment at which braking would have saved a follower, against the live lead."""
 
 import dataclasses
-import math
 
 import numpy as np
 
 from adv_envs.acc import stepping
 from adv_envs.acc.task import FollowerTask
 from adv_envs.acc.vehicle import DT, braking_pedal
-from adv_envs.analysis.trials import MARGIN, onset_of
+from adv_envs.analysis.trials import MARGIN, EscapeLimits, onset_of
 from adv_envs.arrays import FloatArray, IntArray
 
 _KEPT_TICKS = 400  # before a crash
@@ -36,17 +35,15 @@ class Braking:
     trace: dict[str, FloatArray]
 
 
-def last_escape(
-    history: History, world: int, reaction_time: float, max_acceleration: float, course_horizon: float
-) -> tuple[int | None, Braking | None]:
+def last_escape(history: History, world: int, limits: EscapeLimits) -> tuple[int | None, Braking | None]:
     """Return the tick at which the lead first holds a collision course, and the latest escape allowed."""
     trace = history.task.trace(world)
-    on_course = trace["gap"] <= course_horizon * (trace["speed"] - trace["lead_speed"])
+    on_course = trace["gap"] <= limits.course_horizon * (trace["speed"] - trace["lead_speed"])
     onset, last = onset_of(on_course, DT), len(on_course) - 1
     if onset is None:
         return None, None
-    ticks = np.arange(max(onset + math.ceil(reaction_time / DT - 1e-9), last - _KEPT_TICKS), last)
-    pedal = float(np.float32(braking_pedal(max_acceleration, float(trace["speed"].max()) + 1)))
+    ticks = np.arange(max(onset + limits.reaction_steps(DT), last - _KEPT_TICKS), last)
+    pedal = float(np.float32(braking_pedal(limits.max_acceleration, float(trace["speed"].max()) + 1)))
     config = dataclasses.replace(history.task.config, autopilot=None, record=False, action_repeat=1)
     trials = FollowerTask(max(len(ticks), 1), config)
     trials.reset(trials.all_worlds)
@@ -61,6 +58,6 @@ def last_escape(
         return onset, None
     gaps, speeds = np.array(rows).transpose(1, 2, 0)
     saved = np.flatnonzero((gaps.min(axis=1) > MARGIN) & (speeds[:, -1] <= trials.episodes["lead_speed"]))
-    return onset, Braking(int(ticks[saved[-1]]), pedal, {"gap": gaps[saved[-1]], "speed": speeds[saved[-1]]}) if len(
-        saved
-    ) else None
+    if not len(saved):
+        return onset, None
+    return onset, Braking(int(ticks[saved[-1]]), pedal, {"gap": gaps[saved[-1]], "speed": speeds[saved[-1]]})
