@@ -1,0 +1,1 @@
+"""Reference drivers from safety regulation, which the verdict on a crash, a shield and planners share."""
