@@ -25,7 +25,12 @@ def save(root: Element, path: Path) -> None:
     ElementTree.ElementTree(root).write(path, encoding="utf-8", xml_declaration=True)
 
 
+def xml_text(text: str) -> str:
+    """Return text with "?" in place of each control code and each character that XML cannot hold."""
+    return _NOT_XML.sub("?", text)
+
+
 def _as_text(value: object) -> str:
     if isinstance(value, float | np.floating):
         return str(float(f"{value:.10g}") + 0.0)  # Adding zero turns -0.0 into 0.0.
-    return _NOT_XML.sub("?", str(value))
+    return xml_text(str(value))
