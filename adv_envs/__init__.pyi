@@ -13,6 +13,7 @@ from .scenes import TrackKind as TrackKind
 from .scenes import export_scenes as export_scenes
 from .scenes import load_scenes as load_scenes
 from .scenes import synthetic_scenes as synthetic_scenes
+from .sim.dynamics.specification import Vehicle as Vehicle
 
 __version__: str
 ENVIRONMENTS: dict[str, str]

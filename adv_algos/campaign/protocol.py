@@ -16,6 +16,8 @@ from adv_envs.analysis.trials import EscapeLimits
 from adv_envs.core.task import BatchedTask, Observations
 from adv_envs.scenes import Scene
 
+_IN_STORED_ACTIONS = ("shield", "shield_kwargs", "autopilot", "action")
+
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class ReplayRequest:
@@ -40,9 +42,9 @@ class ReplayRequest:
         return self.settings.policies[self.crash.policy].env_kwargs.get("autopilot") == "replay"
 
     def env_kwargs(self) -> EnvKwargs:
-        """Return the policy's arguments without its shield and autopilot, whose effect is in the stored actions."""
+        """Return the policy's arguments without those whose effect is already in the stored steer and throttle."""
         stored = self.settings.policies[self.crash.policy].env_kwargs
-        kwargs = {name: value for name, value in stored.items() if name not in ("shield", "shield_kwargs", "autopilot")}
+        kwargs = {name: value for name, value in stored.items() if name not in _IN_STORED_ACTIONS}
         if self.ego_follows_log:
             kwargs["autopilot"] = "replay"
         return kwargs

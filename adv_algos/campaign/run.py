@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from tqdm import tqdm
 
 from adv_algos.campaign import policy_files
@@ -137,10 +136,10 @@ def _first_action(campaign: Campaign, config: CampaignConfig, selection: Selecti
     """
     for adversary in config.adversaries:
         task, observations = campaign.start_sample_episode(config, selection, target, adversary)
-    predict = target.load(0).checked_predict(task)
+    policy = target.load(0).on(task)
 
     def ask() -> Any:
-        actions, _ = predict(observations, None, np.ones(1, bool))
+        actions = policy.driver(task, task.all_worlds).act(observations, task.all_worlds)
         return actions.astype(float).round(4).tolist()
 
     action = ask()

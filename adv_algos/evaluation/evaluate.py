@@ -182,7 +182,7 @@ class Evaluator:
         totals = roll_out(self.task, policy, worlds, options, watch_frames)
         columns = {"scene": np.array(scenes), "return": totals.returns, "cost": totals.costs, "length": totals.lengths}
         ending: Columns = self.task.end_info(worlds)
-        return columns | ending
+        return columns | ending | self.task.assess(worlds)
 
 
 def _joined(batches: Sequence[Columns]) -> Columns:

@@ -39,7 +39,8 @@ def summarize(episodes: Columns, task_type: type[BatchedTask]) -> dict[str, Any]
     _, scene_of, counts = np.unique(episodes["scene"], return_inverse=True, return_counts=True)
     summary: dict[str, Any] = {"episodes": len(scene_of), "scenes": len(counts)}
     intervals: dict[str, tuple[float, float] | None] = {}
-    for name, column in {**task_type.reported, "mean_return": "return", "mean_cost": "cost"}.items():
+    assessed = {name: column for name, column in task_type.assessed.items() if column in episodes}
+    for name, column in {**task_type.reported, **assessed, "mean_return": "return", "mean_cost": "cost"}.items():
         if not len(counts):
             summary[name] = intervals[name] = None
             continue

@@ -17,7 +17,8 @@ from adv_envs._support.arguments import check_number, suggest
 from adv_envs._support.arrays import BoolArray
 from adv_envs.acc.config import FOLLOWERS, LEADS
 from adv_envs.acc.networks import load_network
-from adv_envs.core.policy import Autopilot, ModelPolicy, Policy, Predict, RandomPolicy, as_policy
+from adv_envs.core.driver import Predict
+from adv_envs.core.policy import Autopilot, ModelPolicy, Policy, RandomPolicy, as_policy
 from adv_envs.core.task import BatchedTask, Observations
 from adv_envs.core.user_code import PolicyCall
 from adv_envs.errors import InputError

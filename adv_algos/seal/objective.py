@@ -65,7 +65,8 @@ def _play(task: WaymoTask, scenes: IntArray, seed: int, attack: bool, rank: int 
     while not np.logical_or(*task.advance(np.zeros((task.n_worlds, 2)))[1:3])[worlds].all():
         pass
     state = task.engine.worlds
-    return state.trails.copy() if not attack else None, state.state["step"] + 1, task.end_info(worlds)["crash"]
+    lengths = np.minimum(state.state["step"] + 1, task.engine.bank.store.index["n_steps"][state.state["scene"]])
+    return state.trails.copy() if not attack else None, lengths, task.end_info(worlds)["crash"]
 
 
 @kernel
@@ -75,6 +76,7 @@ def _describe_runs(
     for i in range(len(chosen)):
         w = chosen[i]
         plan, trail, length = worlds.plans[w, OPPONENT_PLAN], worlds.trails[w], worlds.state[w].step + 1
+        length = min(length, len(plan))  # The episode may outlast the log.
         describe_pair(plan[ATTACK_STEP:], plain[w, ATTACK_STEP : max(lengths[w], ATTACK_STEP)], steps[i])
         least, deviation, shared = np.inf, 0.0, min(length, lengths[w])
         for step in range(length):

@@ -48,7 +48,7 @@ def _cache_folder(module: str) -> str:
 
 
 def _compile(function: Function, **options: Any) -> Function:
-    options.update(nogil=True, error_model="numpy")
+    options.update(nogil=True, error_model="numpy", no_cfunc_wrapper=True)  # That wrapper only slows compiling.
     users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _cache_folder(function.__module__)
     try:
         return cast(Function, numba.njit(cache=True, **options)(function))

@@ -12,6 +12,7 @@ from adv_envs.core.policy import policy_in_env
 from adv_envs.errors import InputError
 from adv_envs.sim.control.idm import idm_action
 from adv_envs.sim.dynamics.steering import curvature_to_offset, steer_for, throttle_for
+from adv_envs.sim.dynamics.vehicle import STANDARD_CAR
 from adv_envs.sim.engine import Engine
 from adv_envs.sim.geometry import clip, norm, to_frame
 from adv_envs.sim.plans import OPPONENT_PLAN, slot_of_plan
@@ -84,7 +85,8 @@ def _drive_by_rule(
         route, actors = piloted.routes[w, : hand_over.n_route], worlds.actors[w, : world.n_actors]
         steer, throttle, in_reach = _hunt(route, actors) if hunts else (0.0, 0.0, False)
         if not in_reach:
-            steer, throttle = idm_action(route, actors, slot_of_plan(OPPONENT_PLAN), hand_over.top_speed)
+            me = slot_of_plan(OPPONENT_PLAN)
+            steer, throttle = idm_action(route, actors, me, STANDARD_CAR, hand_over.top_speed, np.inf)
         out[i, 0], out[i, 1] = world.side * steer, throttle
 
 
@@ -96,8 +98,12 @@ def _hunt(route: Records, actors: Records) -> tuple[float, float, bool]:
     vx, vy = to_frame(car, ego.vx - car.vx, ego.vy - car.vy)
     seconds = clip(-(x * vx + y * vy) / (vx * vx + vy * vy + 0.1), _SOONEST, _LATEST)
     ahead, left = x + seconds * vx, y + seconds * vy
-    keeping = curvature_to_offset(route, car, car.lateral, 0.5)
-    wanted = curvature_to_offset(route, car, clip(car.lateral - left, -_MAX_OFFSET, _MAX_OFFSET), 0.5)
+    keeping = curvature_to_offset(route, car, STANDARD_CAR, car.lateral, 0.5)
+    wanted = curvature_to_offset(route, car, STANDARD_CAR, clip(car.lateral - left, -_MAX_OFFSET, _MAX_OFFSET), 0.5)
     most = _SWERVE / max(car.vx**2 + car.vy**2, 36.0)
-    steer = steer_for(keeping + clip(0.4 * (wanted - keeping), -most, most))
-    return steer, throttle_for(clip(2 * ahead / seconds**2, -_BRAKING, _ACCELERATION)), norm(ahead, left) < _REACH
+    steer = steer_for(STANDARD_CAR, keeping + clip(0.4 * (wanted - keeping), -most, most))
+    return (
+        steer,
+        throttle_for(STANDARD_CAR, clip(2 * ahead / seconds**2, -_BRAKING, _ACCELERATION)),
+        norm(ahead, left) < _REACH,
+    )

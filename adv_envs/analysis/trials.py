@@ -8,7 +8,7 @@ import numpy as np
 from adv_envs._support.arguments import check_number
 from adv_envs._support.arrays import BoolArray, FloatArray, Record, Records
 from adv_envs._support.jit import kernel
-from adv_envs.sim.control.idm import idm_action
+from adv_envs.sim.control.idm import ego_idm_action
 from adv_envs.sim.dynamics.manoeuvres import MANOEUVRE, manoeuvre_controls, manoeuvre_grid, within_limit
 from adv_envs.sim.dynamics.steering import acceleration_of
 from adv_envs.sim.geometry import LEVEL_GAP, box_gap, boxes_overlap
@@ -126,12 +126,10 @@ def step_trial(
     else:
         acceleration = float(trial.acceleration)
         if trial.age >= trial.steps:
-            acceleration = acceleration_of(
-                idm_action(route, actors, EGO, packed.tracks[scene.tracks + row].top_speed)[1]
-            )
+            acceleration = acceleration_of(world.vehicle, ego_idm_action(packed, world, actors, 1.0)[1])
             trial.offset -= math.copysign(min(abs(trial.offset), _RETURN_SPEED * DT), trial.offset)
-        steer, throttle = manoeuvre_controls(route, ego, acceleration, trial.offset, setting.limit)
-        steer, throttle, allowed = within_limit(actors, EGO, spare, steer, throttle, setting.limit)
+        steer, throttle = manoeuvre_controls(route, ego, world.vehicle, acceleration, trial.offset, setting.limit)
+        steer, throttle, allowed = within_limit(actors, EGO, world.vehicle, spare, steer, throttle, setting.limit)
         steer *= world.side
         if len(actions):
             actions[trial.age, 0], actions[trial.age, 1] = steer, throttle

@@ -14,12 +14,11 @@ from typing import Any, Self
 import numpy as np
 from gymnasium import spaces
 
-from adv_envs._support.arrays import BoolArray, FloatArray
+from adv_envs._support.arrays import BoolArray, FloatArray, IntArray
+from adv_envs.core.driver import Driver, IdleDriver, Predict, PredictingDriver
 from adv_envs.core.task import BatchedTask, Observations
 from adv_envs.core.user_code import PolicyCall, import_policy
 from adv_envs.errors import InputError, PolicyError
-
-Predict = Callable[[Observations, Any, BoolArray], tuple[Any, Any]]
 
 
 class Policy(abc.ABC):
@@ -27,9 +26,13 @@ class Policy(abc.ABC):
 
     Attributes:
         name: The name that reports and error messages use.
+        has_memory: Whether it may remember earlier steps in another way than by the state that `predict` returns.
+        reads_observations: False if its driver looks into the task instead, so that observing can be skipped.
     """
 
     name: str
+    has_memory = True
+    reads_observations = True
 
     @abc.abstractmethod
     def predict(self, observations: Observations, state: Any, episode_start: BoolArray) -> tuple[Any, Any]:
@@ -49,6 +52,10 @@ class Policy(abc.ABC):
         """Return a `predict` whose actions `task.step` accepts, and that raises `PolicyError` for any others."""
         return CheckedPolicy(self.on(task), task.action_space).predict
 
+    def driver(self, task: BatchedTask, worlds: IntArray) -> Driver:
+        """Return a driver for some worlds whose episodes have just started. Call this on the result of `on`."""
+        return PredictingDriver(self.checked_predict(task), worlds, self.has_memory)
+
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class FunctionPolicy(Policy):
@@ -56,6 +63,7 @@ class FunctionPolicy(Policy):
 
     name: str
     function: Callable[[Observations], Any]
+    has_memory = False
 
     def predict(self, observations: Observations, state: Any, episode_start: BoolArray) -> tuple[Any, None]:
         """Return the function's actions."""
@@ -91,6 +99,7 @@ class ModelPolicy(Policy):
     normalizer: Any
     deterministic: bool = True
     system: Any = None
+    has_memory = False
 
     @property
     def env_id(self) -> str | None:
@@ -126,7 +135,7 @@ class ModelPolicy(Policy):
             observations = frames = np.hstack([earlier, observations])
         with contextlib.nullcontext() if self.system is None else self.model.guarding(self.system):
             actions, memory = self.model.predict(observations, memory, episode_start, self.deterministic, **options)
-        return actions, (frames, memory)
+        return actions, None if frames is None and memory is None else (frames, memory)
 
     @functools.cached_property
     def _takes_masks(self) -> bool:
@@ -177,6 +186,8 @@ class Autopilot(Policy):
     """
 
     name: str
+    has_memory = False
+    reads_observations = False
 
     def on(self, task: BatchedTask) -> Self:
         """Refuse a task in which this autopilot does not drive."""
@@ -188,11 +199,9 @@ class Autopilot(Policy):
         """Refuse the call, because observations are not enough for an autopilot."""
         raise self._refusal()
 
-    def checked_predict(self, task: BatchedTask) -> Predict:
-        """Return a `predict` that gives placeholders, since `task.step` needs an array even if it ignores it."""
-        self.on(task)
-        shape = task.action_space.shape
-        return lambda observations, state, episode_start: (np.zeros((len(episode_start), *shape), np.float32), None)
+    def driver(self, task: BatchedTask, worlds: IntArray) -> Driver:
+        """Return a driver that gives placeholders, since `task.step` needs an array even if it ignores it."""
+        return IdleDriver(task.action_space.shape)
 
     def _refusal(self) -> InputError:
         return InputError(

@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from adv_envs._support.arrays import FloatArray, IntArray
-from adv_envs.core.policy import Autopilot, Policy
-from adv_envs.core.task import BatchedTask, Options, take_rows
+from adv_envs.core.policy import Policy
+from adv_envs.core.task import BatchedTask, Observations, Options, spread_rows
 
 
 @dataclasses.dataclass(frozen=True)
@@ -27,11 +27,15 @@ class Step:
 
 @dataclasses.dataclass(frozen=True)
 class Totals:
-    """The summed rewards, the summed costs and the steps of each episode, shape (len(worlds),)."""
+    """The summed rewards, the summed costs and the steps of each episode, shape (len(worlds),).
+
+    `has_memory` is that of the `Driver` that played them.
+    """
 
     returns: FloatArray
     costs: FloatArray
     lengths: IntArray
+    has_memory: bool
 
 
 def roll_out(
@@ -47,32 +51,41 @@ def roll_out(
 
     Args:
         task: The task, already seeded. Its other worlds should not be in the middle of an episode.
-        policy: The policy. It gets a row for each of `worlds` at every step, so that it can keep a state for each.
+        policy: The policy.
         worlds: The indices of the worlds to play.
         options: The reset options of each of these worlds.
         watch: A function to call after the reset and after each step.
     """
     policy = policy.on(task)
-    predict = policy.checked_predict(task)
-    task.share_driver(None if isinstance(policy, Autopilot) else policy)
-    observations = task.reset(worlds, options)
+    task.share_driver(policy if policy.reads_observations else None)
+    return play_on(task, policy, worlds, task.reset(worlds, options), watch)
+
+
+def play_on(
+    task: BatchedTask,
+    policy: Policy,
+    worlds: IntArray,
+    first_observations: Observations,
+    watch: Callable[[Step], object] | None = None,
+) -> Totals:
+    """Let a policy play some worlds from where they are, given a row of observations for each; see `roll_out`."""
+    driver = policy.driver(task, worlds)
+    observations = spread_rows(first_observations, worlds, task.n_worlds) if policy.reads_observations else None
     count = len(worlds)
     actions = np.zeros((task.n_worlds, *task.action_space.shape), np.float32)
     returns, costs, lengths = np.zeros(count), np.zeros(count), np.zeros(count, int)
-    state = None
     step = Step(0, worlds, worlds)
     is_running = np.ones(count, bool)
     while True:
         if watch:
             watch(step)
         if not len(step.running):
-            return Totals(returns, costs, lengths)
-        if step.number:
-            # An ended world can show what no policy has to handle, such as a gap below 0. Its action is ignored, so
-            # the policy sees a running world in its place.
-            observations = take_rows(observations, np.where(is_running, worlds, step.running[0]))
-        actions[worlds], state = predict(observations, state, np.full(count, step.number == 0))
-        observations, rewards, terminated, truncated, info = task.step(actions)
+            return Totals(returns, costs, lengths, driver.has_memory)
+        actions[step.running] = driver.act(observations, step.running)
+        if policy.reads_observations:
+            observations, rewards, terminated, truncated, info = task.step(actions)
+        else:
+            rewards, terminated, truncated, info = task.advance(actions)
         returns += rewards[worlds]
         costs += info["cost"][worlds]
         lengths += is_running

@@ -43,6 +43,7 @@ class BatchedTask(abc.ABC):
         steps_per_frame: How many steps lie between the frames of a GIF or a window.
         config_class: The dataclass that holds the environment's arguments.
         reported: For each figure of an evaluation, the key of the last info that it averages. Flags give rates.
+        assessed: Likewise, for the columns of `assess`.
         training_arguments: The arguments that only aid learning. Validation leaves them out.
         inherited_arguments: The arguments that the evaluation of a saved model takes from the model's run.
         policy_arguments: The arguments that take a policy. `adv_algos` loads saved models for them.
@@ -58,6 +59,7 @@ class BatchedTask(abc.ABC):
     render_fps: ClassVar[float] = RENDER_FPS
     config_class: ClassVar[type[TaskConfig]]
     reported: ClassVar[Mapping[str, str]] = MappingProxyType({})
+    assessed: ClassVar[Mapping[str, str]] = MappingProxyType({})
     training_arguments: ClassVar[Sequence[str]] = ()
     inherited_arguments: ClassVar[Sequence[str]] = ()
     policy_arguments: ClassVar[Sequence[str]] = ()
@@ -84,6 +86,10 @@ class BatchedTask(abc.ABC):
     @abc.abstractmethod
     def step(self, actions: ArrayLike) -> tuple[Observations, FloatArray, BoolArray, BoolArray, Columns]:
         """Advance all worlds. Return new arrays: observations, rewards, terminated, truncated and each step's info."""
+
+    def advance(self, actions: ArrayLike) -> tuple[FloatArray, BoolArray, BoolArray, Columns]:
+        """Step, for a caller that needs no observations."""
+        return self.step(actions)[1:]
 
     @abc.abstractmethod
     def observe(self, worlds: IntArray) -> Observations:
@@ -191,6 +197,10 @@ class BatchedTask(abc.ABC):
     def preload(self) -> None:  # noqa: B027
         """Do now what would otherwise be done when each scene is first drawn."""
 
+    def assess(self, worlds: IntArray) -> Columns:
+        """Return further columns about episodes that have just ended, which are too costly for training."""
+        return {}
+
     def playable(self) -> IntArray:
         """Return the indices of the scenes on which an episode can start."""
         return np.arange(len(self.scenes or ()))
@@ -265,6 +275,15 @@ def put_rows(observations: Observations, worlds: IntArray, values: Observations)
             part[worlds] = values[key]
     else:
         observations[worlds] = values
+
+
+def spread_rows(observations: Observations, worlds: IntArray, n_worlds: int) -> Observations:
+    """Undo `take_rows`: return a row for each of `n_worlds`, with zeros in those that were not taken."""
+    if isinstance(observations, dict):
+        return {key: spread_rows(part, worlds, n_worlds) for key, part in observations.items()}
+    rows = np.zeros((n_worlds, *observations.shape[1:]), observations.dtype)
+    rows[worlds] = observations
+    return rows
 
 
 def each_row(observations: Observations, worlds: IntArray) -> list[Observations]:

@@ -66,6 +66,8 @@ class Scene:
         road_lines: Painted lines.
         areas: Crosswalks, stop signs and the like.
         lights: Traffic lights.
+        held_steps: For this many steps the ego follows its log, whatever its driver does. A test that prescribes the
+            approach uses that.
         dataset: Where the scene comes from, such as "waymo" or "synthetic".
         recording: Scenes cut from one recording share this name, and stay in one split. It defaults to the id.
         crash: The crash that a campaign found here, if the scene is one of its failures.
@@ -93,6 +95,7 @@ class Scene:
     road_lines: Polylines = dataclasses.field(default_factory=Polylines)
     areas: Polylines = dataclasses.field(default_factory=Polylines)
     lights: Lights = dataclasses.field(default_factory=Lights)
+    held_steps: int = 0
     dataset: str = "unknown"
     recording: str = ""
     crash: StoredCrash | None = None
@@ -130,6 +133,8 @@ class Scene:
         self._check_indices("lane_successors", self.lane_successors, len(self.lanes))
         self._check_indices("lane_neighbors", self.lane_neighbors[:, :2], len(self.lanes))
         self._set("ego", int(self.ego))
+        self._check_indices("held_steps", [self.held_steps], self.n_steps)
+        self._set("held_steps", int(self.held_steps))
         self._check_indices("opponents", self.opponents, self.n_tracks)
         self._set("opponents", tuple(map(int, self.opponents)))
         self._set("objects_of_interest", tuple(map(int, self.objects_of_interest)))

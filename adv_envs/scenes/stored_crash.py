@@ -10,8 +10,8 @@ from adv_envs._support.arrays import BoolArray, FloatArray, IntArray
 
 # The arguments that a scene file may set: those that decide what happens whoever drives, and those of one policy.
 # None of them makes the environment import or run anything.
-WORLD_ARGUMENTS = ("protocol", "traffic", "keep_static", "extra_steps", "max_episode_steps")
-POLICY_ARGUMENTS = ("layout", "shield", "shield_kwargs")
+WORLD_ARGUMENTS = ("protocol", "traffic", "keep_static", "extra_steps", "max_episode_steps", "vehicle")
+POLICY_ARGUMENTS = ("layout", "action", "shield", "shield_kwargs")
 
 
 @dataclasses.dataclass(frozen=True, eq=False, kw_only=True)

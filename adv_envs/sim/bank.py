@@ -12,7 +12,7 @@ from adv_envs.errors import SceneError
 from adv_envs.scenes import Scene, SceneSet
 from adv_envs.sim.map.blocks import BLOCK, BOUNDS
 from adv_envs.sim.packing import pack_scene
-from adv_envs.sim.state import POSE, ROUTE_POINT, TRACK, Packed
+from adv_envs.sim.state import LIGHT, POSE, ROUTE_POINT, STOP, TRACK, Packed
 from adv_envs.sim.store import SceneStore
 
 Table = TypeVar("Table")
@@ -45,8 +45,11 @@ class SceneBank:
             "solid_blocks": BLOCK,
             "broken_bounds": BOUNDS,
             "broken_blocks": BLOCK,
+            "lights": LIGHT,
+            "light_states": np.int8,
+            "stops": STOP,
         }
-        self.store = SceneStore(len(scenes), tables, [("n_steps", "i4"), ("published", "?")])
+        self.store = SceneStore(len(scenes), tables, [("n_steps", "i4"), ("held_steps", "i4"), ("published", "?")])
         self.packed = Packed(self.store.index, **self.store.tables)
         self.max_tracks = self.max_steps = 1
         self.derived: list[Any] = []

@@ -11,10 +11,15 @@ from adv_envs._support.threads import default_threads, run_parallel
 from adv_envs.errors import InputError
 from adv_envs.scenes import Scene
 from adv_envs.sim.bank import SceneBank
+from adv_envs.sim.dynamics.specification import LOGGED, Vehicle, model_of
+from adv_envs.sim.dynamics.vehicle import PUBLISHED_CAR, STANDARD_CAR
 from adv_envs.sim.geometry import wrap_angle
 from adv_envs.sim.plans import OPPONENT_PLAN, assign_plan
 from adv_envs.sim.poses import track_poses
 from adv_envs.sim.state import ACTOR, EGO, PLANNED, POSE, WORLD, Worlds, make_poses, random_state
+
+STEPS_PAST_LOG = 30  # that a trail has room for without `reserve_trails`
+PERCEIVED = "perceived"  # The name of an attachment; see `Engine.perceived`.
 
 
 class SavedWorlds(NamedTuple):
@@ -48,7 +53,30 @@ class Engine:
             trails=np.zeros((n_worlds, 1), POSE),
         )
         self.worlds.state["random"] = np.random.SeedSequence().generate_state(n_worlds, np.uint64)
+        self.worlds.state["vehicle"] = PUBLISHED_CAR if bank.published else STANDARD_CAR
         self.attached: dict[str, Records] = {}
+
+    @property
+    def perceived(self) -> Worlds:
+        """The worlds with the ACTORs as their egos perceive them. Without faulty sensors these are the true ones."""
+        if PERCEIVED not in self.attached:
+            return self.worlds
+        return self.worlds._replace(actors=self.attached[PERCEIVED])
+
+    def set_vehicle(self, vehicle: Vehicle | str) -> None:
+        """Give every world's ego a car, or the recorded size for `LOGGED`, from the next start on."""
+        self.worlds.state["has_logged_size"] = vehicle == LOGGED
+        if isinstance(vehicle, Vehicle):
+            self.worlds.state["vehicle"] = model_of(vehicle)
+
+    def vehicle(self, world: int) -> Vehicle:
+        """Return the car of a started world's ego."""
+        model = self.worlds.state["vehicle"][world]
+        abilities = {name: model[name] for name in ("max_acceleration", "max_braking", "top_speed")}
+        # A recorded size may lie outside of what a user is allowed to ask for.
+        return Vehicle.nearest(
+            length=2 * model["half_length"], width=2 * model["half_width"], wheelbase=model["wheelbase"], **abilities
+        )
 
     def seed(self, world: int, seed: int) -> None:
         """Restart one world's random numbers."""
@@ -65,12 +93,18 @@ class Engine:
         count = max(count, planned.shape[1])
         # A planned track may be one that the packed scene leaves out.
         n_actors, n_steps = self.bank.max_tracks + count, self.bank.max_steps
-        if actors.shape[1] < n_actors or planned.shape[1] < count or trails.shape[1] < n_steps:
-            planned, trails = grown(planned, count, 1), grown(trails, n_steps, 1)
+        if actors.shape[1] < n_actors or planned.shape[1] < count or plans.shape[2] < n_steps:
+            planned = grown(planned, count, 1)
             plans = grown(grown(plans, planned.shape[1], 1), n_steps, 2)
             self.worlds = Worlds(
                 state, grown(actors, self.bank.max_tracks + planned.shape[1], 1), planned, plans, trails
             )
+        self.reserve_trails(n_steps + STEPS_PAST_LOG)
+
+    def reserve_trails(self, n_poses: int) -> None:
+        """Make room for that many poses in every trail. A trail that is full misses the later steps."""
+        if self.worlds.trails.shape[1] < n_poses:
+            self.worlds = self.worlds._replace(trails=grown(self.worlds.trails, n_poses, 1))
 
     def attachment(self, name: str, dtype: DTypeLike, width: int = 1) -> Records:
         """Return an array of shape (n_worlds, at least `width`) that snapshots and copies of worlds include.
@@ -88,6 +122,10 @@ class Engine:
             kernel(0, count, self.bank.packed, self.worlds, *arguments)
         else:
             run_parallel(self.n_threads, kernel, count, self.bank.packed, self.worlds, *arguments)
+
+    def run_on_perceived(self, kernel: Callable[..., None], count: int, *arguments: Any) -> None:
+        """Do as `run`, with `perceived` in place of the true worlds."""
+        run_parallel(self.n_threads, kernel, count, self.bank.packed, self.perceived, *arguments)
 
     def scene(self, world: int) -> Scene:
         """Return the scene that a world plays."""
@@ -205,6 +243,7 @@ class Engine:
         state = saved.worlds.state[rows]
         self.bank.load(state["scene"])
         self.reserve_plans(int(state["n_plans"].max(initial=1)))
+        self.reserve_trails(min(int(state["step"].max(initial=0)) + 1, saved.worlds.trails.shape[1]))
         self.worlds.state[worlds] = state
         for target, source in zip(self.worlds[1:], saved.worlds[1:], strict=True):
             copy_rows(source, rows, target, worlds)

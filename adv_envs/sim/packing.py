@@ -1,5 +1,6 @@
 """One scene as the rows of the tables in `Packed`."""
 
+import zlib
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,8 @@ from adv_envs.sim.map.blocks import build_blocks, touches_forbidden
 from adv_envs.sim.map.excused_lines import excuse_touched
 from adv_envs.sim.map.routes import build_route
 from adv_envs.sim.map.segments import edge_segments, line_segments
+from adv_envs.sim.map.speed_limits import limited_segments, set_limits
+from adv_envs.sim.map.stop_lines import pack_lights
 from adv_envs.sim.poses import static_tracks, track_poses
 from adv_envs.sim.state import ROUTE_POINT, TRACK
 
@@ -50,6 +53,7 @@ def pack_scene(scene: Scene, keep_static: bool, published: bool) -> dict[str, An
     tracks["route"], tracks["n_route"] = counts.cumsum() - counts, counts
     tracks["path"], tracks["n_path"] = tracks["route"], tracks["n_route"]
     tracks["attacks"], tracks["outlasts_log"] = attacks[indices], poses["valid"][:, -1]
+    tracks["key"] = [zlib.crc32(scene.track_ids[index].encode(errors="backslashreplace")) for index in indices]
     drives_far = (is_vehicle & ~static & ~attacks)[indices] & (travel > _FAR_TRAVEL)
     points = routes[np.arange(scene.n_steps + 1) < counts[:, None]]
     lines, dashes = line_segments(scene)
@@ -67,12 +71,16 @@ def pack_scene(scene: Scene, keep_static: bool, published: bool) -> dict[str, An
     eligible &= poses["cos"][:, 0] * first["cos"] + poses["sin"][:, 0] * first["sin"] > 0.8  # It sets off forward.
     eligible[ego] = False
     others = [row for row in np.flatnonzero(eligible).tolist() if _drives_cleanly(bounds, blocks, tracks, poses, row)]
-    return {
+    lane_segments = limited_segments(scene)
+    for track in tracks[[ego, *others]]:
+        set_limits(points[track["route"] :][: track["n_route"]], lane_segments)
+    return pack_lights(scene, tracks, points, poses, ego)._asdict() | {
         "solid_bounds": bounds,
         "solid_blocks": blocks,
         "broken_bounds": broken_bounds,
         "broken_blocks": broken_blocks,
         "n_steps": scene.n_steps,
+        "held_steps": scene.held_steps,
         "published": published,
         "tracks": tracks,
         "egos": np.array([ego, *others]),

@@ -50,16 +50,33 @@ ACTOR = np.dtype(
         ("acceleration", "f4"),  # Forward.
         ("steer", "f4"),
         ("throttle", "f4"),
-        ("max_braking", "f4"),  # m/s^2, or 0 for all that the tyres give.
+        ("key", "u4"),  # It names the road user for random draws, and stays the same in a cropped or stored scene.
         ("along", "f4"),
         ("lateral", "f4"),  # To the right of the route.
     ],
     align=True,
 )
 
+
+class CarModel(NamedTuple):
+    """The ego's car as its dynamics need it. `model_of` derives one from a `Vehicle`."""
+
+    half_length: float  # m
+    half_width: float  # m
+    wheelbase: float  # m
+    front_axle: float  # m ahead of the centre
+    rear_axle: float  # m ahead of the centre, and so negative
+    yaw_inertia: float  # m^2
+    max_acceleration: float  # m/s^2
+    max_braking: float  # m/s^2
+    max_grip: float  # m/s^2 on both axes together, or 0 for all that the tyres give
+    top_speed: float  # m/s
+
+
 WORLD = np.dtype(
     [
         ("random", "u8"),
+        ("noise_seed", "u8"),  # It is fixed for an episode. Sensors draw from it, and so leave `random` alone.
         ("scene", "i4"),  # Index in the scene set.
         ("ego_choice", "i4"),  # Which of the scene's possible egos drives; 0 is the recorded one.
         ("side", "f4"),  # -1 if the agent sees the scene mirrored, or else 1.
@@ -68,11 +85,13 @@ WORLD = np.dtype(
         ("n_plans", "i4"),
         ("n_begun", "i4"),  # How many of the scene's packed tracks have begun.
         ("has_followers", "?"),  # Whether any actor has come under `Control.PATH` in the default traffic.
+        ("has_logged_size", "?"),  # Whether each episode's car takes the size of the recorded ego.
+        ("vehicle", [(name, "f8") for name in CarModel._fields]),
     ],
     align=True,
 )
 
-# The road user that follows a plan. `track` is its index in the `Scene`.
+# The road user that follows a plan. `track` is its index in the `Scene`, or a higher number for one that was added.
 PLANNED = np.dtype([("track", "i4"), ("half_length", "f4"), ("half_width", "f4"), ("kind", "u1")], align=True)
 
 TRACK = np.dtype(
@@ -85,6 +104,9 @@ TRACK = np.dtype(
         ("n_route", "i4"),
         ("path", "i4"),  # Likewise, of what it follows if it leaves its log. That may reach beyond the route.
         ("n_path", "i4"),
+        ("stops", "i4"),  # Offset among the scene's STOPs.
+        ("n_stops", "i4"),
+        ("key", "u4"),  # A hash of its id.
         ("first_step", "i4"),  # At which it joins a world's actors. The rows of a scene are in this order.
         ("kind", "u1"),
         ("can_react", "?"),
@@ -95,16 +117,22 @@ TRACK = np.dtype(
 )
 
 # A point of a route, with the segment that starts there. The last point repeats the last direction. `step` is when the
-# log was there, and on a path `speed` is the most that a follower drives there.
-_POINT_FIELDS = ("x", "y", "z", "cos", "sin", "heading", "along", "length", "speed")
+# log was there, and on a path `speed` is the most that a follower drives there. On the route of a possible ego,
+# `limit` is the speed limit, or 0 where that is unknown.
+_POINT_FIELDS = ("x", "y", "z", "cos", "sin", "heading", "along", "length", "speed", "limit")
 ROUTE_POINT = np.dtype([*((name, "f4") for name in _POINT_FIELDS), ("step", "i4")], align=True)
+
+# A traffic light's stop point, and the direction of its lane there. `cos` and `sin` are both 0 if that is unknown.
+LIGHT = np.dtype([(name, "f4") for name in ("x", "y", "z", "cos", "sin")])
+# A stop line on a track's path: the light's index in the scene, and the arc length [m].
+STOP = np.dtype([("light", "i4"), ("along", "f4")])
 
 
 class Packed(NamedTuple):
     """All loaded scenes.
 
-    `index[scene]` has, for each other field, an offset of that name and a count `n_<name>`. It also has `n_steps`, and
-    `published`, which tells whether the scene plays as under `protocol="cat"`.
+    `index[scene]` has, for each other field, an offset of that name and a count `n_<name>`. It also has `n_steps`,
+    `held_steps`, and `published`, which tells whether the scene plays as under `protocol="cat"`.
     """
 
     index: Records
@@ -116,6 +144,9 @@ class Packed(NamedTuple):
     solid_blocks: FloatArray
     broken_bounds: FloatArray  # The dashes of broken lines.
     broken_blocks: FloatArray
+    lights: Records  # LIGHT
+    light_states: IntArray  # `LightState`s, (n_steps, n_lights) for each scene
+    stops: Records  # STOP
 
 
 class Worlds(NamedTuple):
@@ -125,7 +156,7 @@ class Worlds(NamedTuple):
     actors: Records  # ACTOR, (n_worlds, max_actors)
     planned: Records  # PLANNED, (n_worlds, max_plans)
     plans: Records  # POSE, (n_worlds, max_plans, max_steps)
-    trails: Records  # POSE of the ego so far, (n_worlds, max_steps)
+    trails: Records  # POSE of the ego so far, (n_worlds, max_steps and those past the log)
 
 
 def world_bytes(n_tracks: int, n_steps: int) -> int:

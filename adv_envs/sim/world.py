@@ -9,10 +9,13 @@ from adv_envs._support.simd import prefetch
 from adv_envs.scenes.kinds import TrackKind
 from adv_envs.sim.control import idm, published_traffic, traffic
 from adv_envs.sim.dynamics import vehicle
-from adv_envs.sim.geometry import turn_between, wrap_angle
+from adv_envs.sim.dynamics.steering import controls_between
+from adv_envs.sim.geometry import norm, turn_between, wrap_angle
 from adv_envs.sim.map.routes import cursor_at_step, ego_row, height_at, locate, route_of
 from adv_envs.sim.plans import find_plan, slot_of_plan
 from adv_envs.sim.state import DT, EGO, Control, Packed, Worlds, copy_pose
+
+_KEY_STEPS = 4096
 
 
 class EgoControl(enum.IntEnum):
@@ -32,10 +35,13 @@ def start_world(packed: Packed, worlds: Worlds, w: int, ego_control: int, reacti
     world.step, world.n_actors, world.n_begun = 0, slot_of_plan(world.n_plans), 0
     world.has_followers = False
 
-    _introduce(ego, packed.tracks[scene.tracks + row], Control.ACTION, row, -1)
+    track, model = packed.tracks[scene.tracks + row], world.vehicle
+    _introduce(ego, track, Control.ACTION, row, -1)
+    if world.has_logged_size:
+        vehicle.resize(model, track.half_length, track.half_width)
     copy_pose(packed.log[scene.log + row], ego)
-    ego.kind, ego.half_length, ego.half_width = TrackKind.VEHICLE, vehicle.HALF_LENGTH, vehicle.HALF_WIDTH
-    ego.heading, ego.max_braking = math.atan2(ego.sin, ego.cos), 0.0 if scene.published else vehicle.ONE_G
+    ego.kind, ego.half_length, ego.half_width = TrackKind.VEHICLE, model.half_length, model.half_width
+    ego.heading = math.atan2(ego.sin, ego.cos)
     locate(route_of(packed, scene, row), ego)
     copy_pose(ego, worlds.trails[w, 0])
 
@@ -43,7 +49,7 @@ def start_world(packed: Packed, worlds: Worlds, w: int, ego_control: int, reacti
         actor = actors[slot_of_plan(index)]
         _introduce(actor, worlds.planned[w, index], Control.PLAN, -1, index)
         actor.valid = True  # An attacker that starts close by must not wait, and then spring up in mid-attack.
-    _move_others(packed, worlds, w, ego_control, reactive)
+    _move_others(packed, worlds, w, ego_control != EgoControl.REPLAY, reactive)
 
 
 @kernel
@@ -51,31 +57,40 @@ def step_world(
     packed: Packed, worlds: Worlds, w: int, ego_control: int, reactive: bool, steer: float, throttle: float
 ) -> None:
     """Advance world `w` by one step. The controls, as the policy sees the scene, count under `EgoControl.ACTION`."""
+    world, ego = worlds.state[w], worlds.actors[w, EGO]
+    decide(packed, worlds, w, reactive)
+    if ego_control == EgoControl.REPLAY or world.step < packed.index[world.scene].held_steps:
+        _replay_ego(packed, worlds, w)
+    elif ego_control != EgoControl.EXTERNAL:
+        steer *= world.side
+        if ego_control == EgoControl.IDM:
+            steer, throttle = idm.ego_idm_action(packed, world, worlds.actors[w, : world.n_actors], 1.0)
+        vehicle.drive(ego, world.vehicle, steer, throttle)
+    advance_world(packed, worlds, w, ego_control != EgoControl.REPLAY, reactive)
+
+
+@kernel
+def decide(packed: Packed, worlds: Worlds, w: int, reactive: bool) -> None:
+    """Begin a step: the traffic decides before anyone moves."""
     world = worlds.state[w]
-    actors = worlds.actors[w, : world.n_actors]
-    scene, ego = packed.index[world.scene], actors[EGO]
-    route = route_of(packed, scene, ego.row)
-    # All decide before anyone moves.
+    scene, actors = packed.index[world.scene], worlds.actors[w, : world.n_actors]
     if not scene.published:
         traffic.decide(packed, world, actors, reactive)
     elif reactive:
         published_traffic.decide(packed, scene, actors)
 
+
+@kernel
+def advance_world(packed: Packed, worlds: Worlds, w: int, keep_clear: bool, reactive: bool) -> None:
+    """End a step in which the ego has moved. With `keep_clear`, nobody appears inside the ego."""
+    world, ego = worlds.state[w], worlds.actors[w, EGO]
+    route = route_of(packed, packed.index[world.scene], ego.row)
     world.step += 1
-    if ego_control == EgoControl.REPLAY:
-        logged = packed.log[scene.log + min(world.step, scene.n_steps - 1) * scene.n_tracks + ego.row]
-        _replay_ego(logged, world.step < scene.n_steps, ego)
-        ego.cursor = cursor_at_step(route, world.step)
-    elif ego_control != EgoControl.EXTERNAL:
-        steer *= world.side
-        if ego_control == EgoControl.IDM:
-            steer, throttle = idm.idm_action(route, actors, EGO, packed.tracks[scene.tracks + ego.row].top_speed)
-        vehicle.drive(ego, steer, throttle)
     locate(route, ego)
     ego.z = height_at(route, ego.cursor, ego.along)
-    if world.step < scene.n_steps:
+    if world.step < worlds.trails.shape[1]:
         copy_pose(ego, worlds.trails[w, world.step])
-    _move_others(packed, worlds, w, ego_control, reactive)
+    _move_others(packed, worlds, w, keep_clear, reactive)
 
 
 @kernel
@@ -99,18 +114,28 @@ def _introduce(actor: Record, road_user: Record, control: int, row: int, plan: i
     actor.track, actor.kind, actor.row, actor.plan = road_user.track, road_user.kind, row, plan
     actor.half_length, actor.half_width = road_user.half_length, road_user.half_width
     actor.control, actor.valid, actor.can_react, actor.cursor, actor.leader = control, False, False, 0, -1
-    actor.heading = actor.turn = actor.yaw_rate = actor.acceleration = actor.max_braking = 0.0
+    actor.heading = actor.turn = actor.yaw_rate = actor.acceleration = 0.0
     actor.steer = actor.throttle = actor.along = actor.lateral = 0.0
+    # An attacker's key must be the same under a plan and in a stored failure, and a plan has no id.
+    actor.key = int(_KEY_STEPS * actor.half_length) + _KEY_STEPS * int(_KEY_STEPS * actor.half_width)
 
 
 @kernel
-def _replay_ego(logged: Record, within_log: bool, ego: Record) -> None:
-    if within_log and logged.valid:
+def _replay_ego(packed: Packed, worlds: Worlds, w: int) -> None:
+    """Move the ego to its next logged pose, and leave it in a state from which a driver could go on."""
+    world, ego = worlds.state[w], worlds.actors[w, EGO]
+    scene, step = packed.index[world.scene], world.step + 1
+    logged = packed.log[scene.log + min(step, scene.n_steps - 1) * scene.n_tracks + ego.row]
+    if step < scene.n_steps and logged.valid:
+        if not scene.published:
+            ego.steer, ego.throttle = controls_between(ego, logged, world.vehicle)
+        ego.acceleration = (norm(logged.vx, logged.vy) - norm(ego.vx, ego.vy)) / DT
         copy_pose(logged, ego)
     else:
-        ego.vx = ego.vy = 0.0
+        ego.vx = ego.vy = ego.acceleration = 0.0
     heading = math.atan2(ego.sin, ego.cos)
     ego.turn, ego.heading = wrap_angle(heading - ego.heading), heading
+    ego.yaw_rate, ego.cursor = ego.turn / DT, cursor_at_step(route_of(packed, scene, ego.row), step)
 
 
 @kernel
@@ -127,13 +152,14 @@ def _add_begun_tracks(packed: Packed, worlds: Worlds, w: int) -> None:
             actor = actors[world.n_actors]
             _introduce(actor, track, Control.LOG, row, -1)
             actor.can_react, actor.valid = track.can_react, track.attacks and world.step == 0
+            if not track.attacks:
+                actor.key = track.key
             world.n_actors += 1
 
 
 @kernel
-def _move_others(packed: Packed, worlds: Worlds, w: int, ego_control: int, reactive: bool) -> None:
+def _move_others(packed: Packed, worlds: Worlds, w: int, keep_clear: bool, reactive: bool) -> None:
     _add_begun_tracks(packed, worlds, w)
-    keep_clear = ego_control != EgoControl.REPLAY
     if packed.index[worlds.state[w].scene].published:
         published_traffic.move(packed, worlds, w, keep_clear, reactive)
     else:

@@ -14,8 +14,10 @@ from adv_envs.core.config import SceneConfig
 from adv_envs.errors import InputError
 from adv_envs.scenes import SceneSet
 from adv_envs.scenes.stored_crash import WORLD_ARGUMENTS
+from adv_envs.sim.dynamics.specification import Vehicle, checked_vehicle
 from adv_envs.sim.sensors.observer import OBSERVERS
 from adv_envs.sim.world import EgoControl
+from adv_envs.waymo.actions import ACTIONS
 from adv_envs.waymo.protocols import DEFAULT, PROTOCOLS, PUBLISHED, remembered_world
 
 AUTOPILOTS = {None: EgoControl.ACTION, "replay": EgoControl.REPLAY, "idm": EgoControl.IDM}
@@ -39,6 +41,8 @@ class WaymoConfig(SceneConfig):
         mirror_prob: The chance that the scene is mirrored.
         traffic: "reactive" if whoever comes up behind the ego brakes for it, or "replay".
         keep_static: Keep vehicles that hardly move. CAT drops them.
+        vehicle: The ego's car: a `Vehicle`, a dict of its fields, or "logged" for the recorded size.
+        action: "pedals" for (steer, throttle), or "acceleration" for (acceleration, curvature).
         layout: The observation's layout, "default" or "metadrive".
         crash_penalty: Minus the reward of a step in contact with a road user.
         off_road_penalty: Minus the reward for leaving the road.
@@ -66,6 +70,8 @@ class WaymoConfig(SceneConfig):
     mirror_prob: float = 0.0
     traffic: str | None = None
     keep_static: bool | None = None
+    vehicle: Vehicle | Mapping[str, float] | str | None = None
+    action: str = "pedals"
     layout: str = "default"
     crash_penalty: float | None = None
     off_road_penalty: float | None = None
@@ -94,6 +100,10 @@ class WaymoConfig(SceneConfig):
         check_choice("layout", self.layout, OBSERVERS)
         check_choice("autopilot", self.autopilot, AUTOPILOTS)
         check_choice("backend", self.backend, ("native", "metadrive"))
+        check_choice("action", self.action, ACTIONS)
+        object.__setattr__(self, "vehicle", checked_vehicle(self.vehicle))
+        if self.vehicle is not None and self.backend == "metadrive":
+            raise InputError("backend='metadrive' has only its own car. Leave out vehicle, or use backend='native'.")
         for name in ("adversary_kwargs", "shield_kwargs"):
             if not isinstance(getattr(self, name), Mapping | None):
                 raise InputError(f"{name} must be a dict, got {getattr(self, name)!r}.")
@@ -133,7 +143,10 @@ class WaymoConfig(SceneConfig):
 
     def world(self) -> dict[str, Any]:
         """Return the arguments that decide what happens in an episode, whoever drives."""
-        return {name: getattr(self, name) for name in WORLD_ARGUMENTS}
+        world = {name: getattr(self, name) for name in WORLD_ARGUMENTS}
+        if isinstance(self.vehicle, Vehicle):
+            world["vehicle"] = self.vehicle.to_dict()
+        return world
 
     def escape_limits(self) -> EscapeLimits:
         """Return the limits that `avoidable_only` asks for."""

@@ -7,7 +7,8 @@ from typing import Any
 
 from adv_envs.scenes import SceneSet
 from adv_envs.scenes.stored_crash import WORLD_ARGUMENTS, CrashSetting
-from adv_envs.sim.dynamics import vehicle
+from adv_envs.sim.dynamics.specification import LOGGED, Vehicle, checked_vehicle
+from adv_envs.sim.dynamics.vehicle import METADRIVE_BRAKING
 from adv_envs.sim.state import DT
 
 
@@ -62,11 +63,14 @@ def describe_world(world: Mapping[str, Any], shield: object = None) -> str:
     """Return one line about a world, given all its `WORLD_ARGUMENTS`, and about the ego's car."""
     vehicles = "all vehicles" if world["keep_static"] else "no static vehicles"
     limit = f", at most {world['max_episode_steps'] * DT:g} s" if world["max_episode_steps"] else ""
-    braking = vehicle.METADRIVE_BRAKING if world["protocol"] == PUBLISHED else vehicle.ONE_G
+    given = checked_vehicle(world.get("vehicle"))
+    car = given if isinstance(given, Vehicle) else Vehicle()
+    is_published_car = world["protocol"] == PUBLISHED and not isinstance(given, Vehicle)
+    braking = METADRIVE_BRAKING if is_published_car else car.max_braking
+    size = "the recorded size" if given == LOGGED else f"{car.length:.1f} x {car.width:.1f} m"
     behind = f", behind the shield {shield if isinstance(shield, str) else type(shield).__name__}" if shield else ""
     return (
         f"World: {world['protocol']} protocol, {vehicles}, {world['traffic']} traffic, "
         f"{world['extra_steps'] * DT:g} s past the log{limit}. "
-        f"Car: {2 * vehicle.HALF_LENGTH:.1f} x {2 * vehicle.HALF_WIDTH:.1f} m, {3.6 * vehicle.TOP_SPEED:.0f} km/h, "
-        f"brakes {braking:.1f} m/s²{behind}."
+        f"Car: {size}, {3.6 * car.top_speed:.0f} km/h, brakes {braking:.1f} m/s²{behind}."
     )

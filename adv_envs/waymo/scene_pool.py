@@ -183,7 +183,7 @@ def _draw_variants(
 ) -> None:
     for i in range(len(chosen)):
         world, request = worlds.state[chosen[i]], requests[i]
-        world.scene, world.n_plans = scenes[i], 0
+        world.scene, world.n_plans, world.noise_seed = scenes[i], 0, world.random
         # Always the same draws, so that one option does not shift what the others give.
         other_ego, which, mirror, attack = uniform(world), uniform(world), uniform(world), uniform(world)
         if is_failure[world.scene]:  # Another ego or another attack would replace its crash.

@@ -25,12 +25,14 @@ from adv_envs.scenes import SceneSet
 from adv_envs.scenes.loading import drivable_split
 from adv_envs.shields.driving import DrivingShield, make_shield
 from adv_envs.sim.control.autopilot import idm_actions
-from adv_envs.sim.engine import Engine, SavedWorlds
+from adv_envs.sim.dynamics.specification import Vehicle
+from adv_envs.sim.engine import STEPS_PAST_LOG, Engine, SavedWorlds
 from adv_envs.sim.sensors.layout import OBSERVATION_SIZE
 from adv_envs.sim.sensors.observer import make_observer
 from adv_envs.sim.state import EGO
 from adv_envs.sim.world import EgoControl
 from adv_envs.waymo import rules
+from adv_envs.waymo.actions import ACTIONS
 from adv_envs.waymo.attacks import Attacks
 from adv_envs.waymo.backends import metadrive
 from adv_envs.waymo.backends.base import Backend
@@ -80,7 +82,7 @@ class WaymoTask(BatchedTask):
         }
     )
     training_arguments = ("adversary_prob", "open_loop", "guidance")
-    inherited_arguments = ("layout", "shield", "shield_kwargs")
+    inherited_arguments = ("layout", "action", "shield", "shield_kwargs")
     # With a memory of one rollout, the adversary aims at the one that the evaluated policy has just driven.
     evaluation_arguments = MappingProxyType({"memory_size": 1})
     default_attack = MappingProxyType({"adversary": "cat", "adversary_kwargs": None})
@@ -95,6 +97,9 @@ class WaymoTask(BatchedTask):
         self.scenes = scenes
         self.pool = ScenePool(scenes, config, n_worlds)
         self.engine = Engine(self.pool.bank, n_worlds, config.n_threads)
+        if isinstance(config.vehicle, Vehicle | str):
+            self.engine.set_vehicle(config.vehicle)
+        self._actions = ACTIONS[config.action](self.engine)
         self.attacks = Attacks(self.engine, config)
         self.shield = make_shield(config.shield, config.shield_kwargs)
         self.backend = metadrive.MetaDriveBackend(n_worlds) if config.backend == "metadrive" else Backend()
@@ -108,6 +113,7 @@ class WaymoTask(BatchedTask):
         self._rules["max_steps"] = config.max_episode_steps or np.iinfo(np.int32).max
         self._rules["layout"] = self.observer.step_layout or 0
         self._rules["reactive"] = config.traffic == "reactive"
+        self._outlasts_trails = (config.extra_steps or 0) > STEPS_PAST_LOG
         self.set_autopilot(config.autopilot)
 
     @property
@@ -207,6 +213,10 @@ class WaymoTask(BatchedTask):
     def advance(self, actions: ArrayLike) -> tuple[FloatArray, BoolArray, BoolArray, Columns]:
         """Step without observing, which is several times faster."""
         return self._advance(actions, _NO_OBSERVATIONS)
+
+    def actions_for(self, worlds: IntArray, commands: FloatArray) -> FloatArray:
+        """Return the actions for rows of acceleration [m/s^2] and curvature [1/m], in the scene's frame."""
+        return self._actions.from_commands(worlds, commands)
 
     def observe(self, worlds: IntArray, tracks: ArrayLike | None = None) -> FloatArray:
         """Return what the egos of some worlds observe, or what the given track in each of them does."""
@@ -347,12 +357,15 @@ class WaymoTask(BatchedTask):
     ) -> tuple[FloatArray, BoolArray, BoolArray, Columns]:
         self.require_reset()
         actions, engine, adversary = self.checked_actions(actions), self.engine, self.attacks.adversary
+        actions = self._actions.to_controls(self.all_worlds, actions)
+        if self._outlasts_trails:
+            engine.reserve_trails(int(engine.worlds.state["step"].max()) + 2)
         if self._needs_idm_actions:
             actions = actions.copy()
             engine.run(idm_actions, self.n_worlds, self.episodes["started"].astype(float), actions)
-        shield_info: Columns = {}
+        info: Columns = {}
         if self.shield:
-            actions, shield_info = self._shielded(self.shield, actions)
+            actions, info = self._shielded(self.shield, actions)
         if self.backend.is_external and self._autopilot != "replay":
             self.backend.drive(engine, self.running(), actions)
         if adversary and adversary.reactive:
@@ -363,14 +376,17 @@ class WaymoTask(BatchedTask):
             scenes = engine.worlds.state["scene"][ended]
             self.attacks.remember(ended, scenes)
             self.pool.sampler.record(scenes, self.episodes["cost"][ended])
-        return result.rewards, result.terminated, result.truncated, {"cost": result.costs, **shield_info}
+        if self._autopilot:
+            info["executed_action"] = self._actions.executed(self.all_worlds, self._autopilot == "replay")
+        return result.rewards, result.terminated, result.truncated, {"cost": result.costs, **info}
 
     def _shielded(self, shield: DrivingShield, actions: FloatArray) -> tuple[FloatArray, Columns]:
         """Return the actions to execute, and the shield's entries of the step's info."""
         running, wanted = self.running(), actions.clip(-1, 1)
         safe = wanted.copy()
         safe[running] = checked_controls(shield, shield(self.engine, running, wanted[running]), len(running))
-        return safe, {"safe_action": safe, "intervened": (safe != wanted).any(axis=1)}
+        safe_actions = self._actions.from_controls(self.all_worlds, safe)
+        return safe, {"safe_action": safe_actions, "intervened": (safe != wanted).any(axis=1)}
 
     def _load(self, scenes: IntArray) -> None:
         if self.pool.is_full():

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from adv_envs.sim.control.idm import idm_acceleration
-from adv_envs.sim.dynamics.vehicle import drive
+from adv_envs.sim.dynamics.vehicle import PUBLISHED_CAR, STANDARD_CAR, drive
 from adv_envs.sim.state import ACTOR
 from tests.support import make_scene, make_task, play, straight
 
@@ -14,7 +14,7 @@ def driven(speed, actions):
     car = np.zeros(1, ACTOR)[0]
     car["vx"], car["cos"] = speed, 1.0
     for action in actions:
-        drive(car, *action)
+        drive(car, PUBLISHED_CAR, *action)
     return car
 
 
@@ -73,10 +73,10 @@ def test_idm_matches_a_worked_example():
 @given(st.floats(0, 30), st.lists(st.tuples(st.floats(-1, 1), st.floats(-1, 1)), min_size=1, max_size=20))
 def test_no_actions_give_more_than_one_g(speed, actions):
     car = np.zeros(1, ACTOR)[0]
-    car["vx"], car["cos"], car["max_braking"] = speed, 1.0, 9.81
+    car["vx"], car["cos"] = speed, 1.0
     for action in actions:
         before = np.array([car["vx"], car["vy"]], float)
-        drive(car, *action)
+        drive(car, STANDARD_CAR, *action)
         assert np.linalg.norm([car["vx"], car["vy"]] - before) / 0.1 <= 9.811
 
 

@@ -82,10 +82,11 @@ def _bound_inputs(
     """Write the driver's inputs, and the least input in each of the `_DIRECTIONS`."""
     for i in range(begin, end):
         world, ego = worlds.state[chosen[i]], worlds.actors[chosen[i], EGO]
-        scene, speed = packed.index[world.scene], norm(ego.vx, ego.vy)
+        scene, model, speed = packed.index[world.scene], world.vehicle, norm(ego.vx, ego.vy)
         route, needs, shifts = route_of(packed, scene, ego_row(packed, world)), scratch[1][i, 0], scratch[1][i, 1]
-        turning = curvature_of(world.side * actions[i, 0]) - curvature_to_offset(route, ego, ego.lateral, 0.7)
-        nominal[i, 0] = clip(acceleration_of(actions[i, 1]), -_BRAKING, _SPEEDING)
+        keeping = curvature_to_offset(route, ego, model, ego.lateral, 0.7)
+        turning = curvature_of(model, world.side * actions[i, 0]) - keeping
+        nominal[i, 0] = clip(acceleration_of(model, actions[i, 1]), -_BRAKING, _SPEEDING)
         nominal[i, 1] = clip(turning * speed * speed, -_SWERVING, _SWERVING)
         for boxes in others[i, : counts[i]]:
             if not _needs(route, ego, nominal[i, 0], boxes, margin, needs, shifts):
@@ -159,8 +160,9 @@ def _correct(
 ) -> None:
     for number, i in enumerate(rows):
         side, ego = worlds.state[chosen[i]].side, worlds.actors[chosen[i], EGO]
+        model = worlds.state[chosen[i]].vehicle
         if abs(corrections[number, 0]) > 1e-6:
-            actions[i, 1] = throttle_for(nominal[i, 0] + corrections[number, 0])
+            actions[i, 1] = throttle_for(model, nominal[i, 0] + corrections[number, 0])
         if abs(corrections[number, 1]) > 1e-6:
             turn = side * corrections[number, 1] / max(ego.vx**2 + ego.vy**2, _LEAST_SWERVING_SPEED**2)
-            actions[i, 0] = steer_for(curvature_of(actions[i, 0]) + turn)
+            actions[i, 0] = steer_for(model, curvature_of(model, actions[i, 0]) + turn)

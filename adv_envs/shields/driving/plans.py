@@ -57,7 +57,7 @@ class OptionShield(DrivingShield):
             self.predictor or GeometricPredictor(margin=self.margin),
             np.zeros((len(worlds), 1), MANOEUVRE),
         )
-        intended["acceleration"][:, 0] = [acceleration_of(throttle) for throttle in actions[:, 1].tolist()]
+        _set_accelerations(engine.worlds, worlds, actions, intended)
         rows = np.flatnonzero(counts)
         forecast = _forecast(engine, worlds[rows], intended[rows], others[rows], counts[rows])[0]
         rows = rows[predictor.checked_contacts(forecast)[:, 0] > 0]
@@ -88,6 +88,12 @@ def _forecast(
 
 
 @kernel
+def _set_accelerations(worlds: Worlds, chosen: IntArray, actions: FloatArray, intended: Records) -> None:
+    for i, w in enumerate(chosen):
+        intended[i, 0].acceleration = acceleration_of(worlds.state[w].vehicle, float(actions[i, 1]))
+
+
+@kernel
 def _drive_options(
     begin: int,
     end: int,
@@ -110,10 +116,10 @@ def _drive_options(
             offset = car.lateral + option.shift * world.side
             put_box(car, plan[0])
             for step in range(1, len(plan)):
-                steer, throttle = manoeuvre_controls(route, car, option.acceleration, offset, _LIMIT)
+                steer, throttle = manoeuvre_controls(route, car, world.vehicle, option.acceleration, offset, _LIMIT)
                 if step == 1:
                     controls[i, number, 0], controls[i, number, 1] = steer * world.side, throttle
-                vehicle.drive(car, steer, throttle)
+                vehicle.drive(car, world.vehicle, steer, throttle)
                 locate(route, car)
                 put_box(car, plan[step])
                 if option.shift != 0 and not exits[i, number]:

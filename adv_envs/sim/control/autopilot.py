@@ -2,9 +2,8 @@
 
 from adv_envs._support.arrays import FloatArray
 from adv_envs._support.jit import kernel
-from adv_envs.sim.control.idm import idm_action
-from adv_envs.sim.map.routes import ego_row, route_of
-from adv_envs.sim.state import EGO, Packed, Worlds
+from adv_envs.sim.control.idm import ego_idm_action
+from adv_envs.sim.state import Packed, Worlds
 
 
 @kernel
@@ -13,7 +12,5 @@ def idm_actions(begin: int, end: int, packed: Packed, worlds: Worlds, paces: Flo
     for w in range(begin, end):
         if paces[w] > 0:
             world = worlds.state[w]
-            scene, row = packed.index[world.scene], ego_row(packed, world)
-            wanted = paces[w] * packed.tracks[scene.tracks + row].top_speed
-            steer, throttle = idm_action(route_of(packed, scene, row), worlds.actors[w, : world.n_actors], EGO, wanted)
+            steer, throttle = ego_idm_action(packed, world, worlds.actors[w, : world.n_actors], paces[w])
             out[w, 0], out[w, 1] = world.side * steer, throttle

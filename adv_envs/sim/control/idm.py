@@ -6,11 +6,13 @@ from adv_envs._support.arrays import Record, Records
 from adv_envs._support.jit import kernel
 from adv_envs.sim.dynamics.steering import curvature_to_offset, steer_for, throttle_for
 from adv_envs.sim.geometry import LEVEL_GAP, clip, norm, to_frame, wrap_angle
-from adv_envs.sim.map.routes import height_at, point_at
-from adv_envs.sim.state import DT
+from adv_envs.sim.map.lights import gap_to_stop_line
+from adv_envs.sim.map.routes import height_at, point_at, route_of
+from adv_envs.sim.state import DT, EGO, Packed
 
 _ACCELERATION, _COMFORTABLE_BRAKING, _HARDEST_BRAKING = 2.0, 3.0, 8.0  # m/s^2
 _STANDING_GAP = 2.0  # m
+_STOP_LINE_GAP = 0.5  # m
 _HEADWAY = 1.5  # s
 _LOOKAHEAD = 50.0  # m along the route
 _SIDE_MARGIN = 0.2  # m
@@ -75,8 +77,22 @@ def slide(route: Records, car: Record) -> None:
 
 
 @kernel
-def idm_action(route: Records, actors: Records, me: int, top_speed: float) -> tuple[float, float]:
-    """Return (steer, throttle) that follow the route by pure pursuit, at IDM's pace and slowly enough for bends."""
+def ego_idm_action(packed: Packed, world: Record, actors: Records, pace: float) -> tuple[float, float]:
+    """Return the ego's (steer, throttle), for a wanted speed of `pace` times its log's top speed. It obeys lights."""
+    scene, ego = packed.index[world.scene], actors[EGO]
+    route, top_speed = route_of(packed, scene, ego.row), pace * packed.tracks[scene.tracks + ego.row].top_speed
+    stop_gap = math.inf if scene.published else gap_to_stop_line(packed, world, ego, route[-1].along)
+    return idm_action(route, actors, EGO, world.vehicle, top_speed, stop_gap)
+
+
+@kernel
+def idm_action(
+    route: Records, actors: Records, me: int, model: Record, top_speed: float, stop_gap: float
+) -> tuple[float, float]:
+    """Return (steer, throttle) that follow the route by pure pursuit, at IDM's pace and slowly enough for bends.
+
+    `stop_gap` is the distance to a line that the car must stop at [m], or infinity.
+    """
     car = actors[me]
     wanted_speed = top_speed
     for i in range(car.cursor, len(route) - 4):
@@ -87,4 +103,7 @@ def idm_action(route: Records, actors: Records, me: int, top_speed: float) -> tu
         allowed = _SIDEWAYS_ACCELERATION / max(curvature, 1e-4) + _COMFORTABLE_BRAKING * max(ahead, 0.0)
         wanted_speed = min(wanted_speed, math.sqrt(allowed))
     acceleration = follow(route, actors, me, wanted_speed)
-    return steer_for(curvature_to_offset(route, car, 0.0, 0.5)), throttle_for(acceleration)
+    if stop_gap < math.inf:
+        speed, gap = norm(car.vx, car.vy), stop_gap + _STANDING_GAP - _STOP_LINE_GAP
+        acceleration = min(acceleration, idm_acceleration(speed, wanted_speed, gap, speed))
+    return steer_for(model, curvature_to_offset(route, car, model, 0.0, 0.5)), throttle_for(model, acceleration)

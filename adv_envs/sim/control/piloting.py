@@ -11,6 +11,7 @@ from adv_envs._support.arrays import Record, Records
 from adv_envs._support.jit import kernel
 from adv_envs.sim.dynamics.kinematic import limits_of, roll, signed_speed
 from adv_envs.sim.dynamics.steering import acceleration_of, curvature_of, curvature_to_offset
+from adv_envs.sim.dynamics.vehicle import STANDARD_CAR
 from adv_envs.sim.geometry import turn_between
 from adv_envs.sim.map.routes import cursor_at_step, height_at, locate
 from adv_envs.sim.state import DT
@@ -44,7 +45,14 @@ def apply_controls(
 ) -> None:
     """Write the POSE that an actor has one step later under these controls."""
     actor.steer, actor.throttle = steer, throttle
-    _move(route, hand_over, actor, acceleration_of(actor.throttle), curvature_of(actor.steer), out)
+    _move(
+        route,
+        hand_over,
+        actor,
+        acceleration_of(STANDARD_CAR, actor.throttle),
+        curvature_of(STANDARD_CAR, actor.steer),
+        out,
+    )
 
 
 @kernel
@@ -52,7 +60,7 @@ def roll_to_end(route: Records, hand_over: Record, actor: Record, poses: Records
     """Write POSEs that take a copy of an actor on along its route, at its present speed."""
     for pose in poses:
         locate(route, actor)
-        _move(route, hand_over, actor, 0.0, curvature_to_offset(route, actor, 0.0, 1.5), pose)
+        _move(route, hand_over, actor, 0.0, curvature_to_offset(route, actor, STANDARD_CAR, 0.0, 1.5), pose)
         actor.x, actor.y, actor.cos, actor.sin = pose.x, pose.y, pose.cos, pose.sin
         actor.vx, actor.vy = pose.vx, pose.vy
 

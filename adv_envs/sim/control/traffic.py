@@ -1,7 +1,7 @@
 """How other road users move by default: they keep to their logs until they must brake, and go on after the log's end.
 
 Whoever comes up behind the ego leaves its log and follows its own path, and so does whoever comes up behind such a
-follower. Attackers never give way.
+follower. Followers obey the lights. Attackers never give way.
 """
 
 import math
@@ -17,9 +17,11 @@ from adv_envs.sim.control.following import (
     STANDING,
     acceleration_on_path,
     may_lead,
+    safe_speed,
     speed_behind,
 )
 from adv_envs.sim.geometry import boxes_overlap, clip, norm, to_frame, turn_between, turned
+from adv_envs.sim.map.lights import gap_to_stop_line
 from adv_envs.sim.map.routes import cursor_at_step, locate, path_of
 from adv_envs.sim.plans import replayed_pose, replays, slot_of_plan
 from adv_envs.sim.state import DT, EGO, Control, Packed, Worlds, copy_pose
@@ -52,6 +54,9 @@ def decide(packed: Packed, world: Record, actors: Records, reactive: bool) -> No
             if world.step + 1 < scene.n_steps:
                 logged = packed.log[scene.log + (world.step + 1) * scene.n_tracks + car.row]
                 limit = _speed_behind_own_log(path, car, logged, world.step + 1)
+            stop_gap = gap_to_stop_line(packed, world, car, math.inf)
+            if stop_gap < math.inf:
+                limit = min(limit, safe_speed(stop_gap, 0.0))
             car.acceleration = acceleration_on_path(path, actors, slot, limit, reactive, looks_around)
 
 

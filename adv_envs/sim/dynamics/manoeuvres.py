@@ -26,24 +26,24 @@ def manoeuvre_grid(accelerations: Sequence[float], shifts: Sequence[float], leng
 
 @kernel
 def manoeuvre_controls(
-    route: Records, car: Record, acceleration: float, offset: float, limit: float
+    route: Records, car: Record, model: Record, acceleration: float, offset: float, limit: float
 ) -> tuple[float, float]:
     """Return (steer, throttle) toward an offset from the route [m]. Steering has the first claim on the limit."""
     squared_speed = max(car.vx**2 + car.vy**2, 1.0)
     most = 0.75 * limit / squared_speed
-    curvature = clip(curvature_to_offset(route, car, offset, _PREVIEW), -most, most)
+    curvature = clip(curvature_to_offset(route, car, model, offset, _PREVIEW), -most, most)
     left = math.sqrt(max((0.98 * limit) ** 2 - (curvature * squared_speed) ** 2, 0.0))
-    return steer_for(curvature), throttle_for(clip(acceleration, -left, left))
+    return steer_for(model, curvature), throttle_for(model, clip(acceleration, -left, left))
 
 
 @kernel
 def within_limit(
-    cars: Records, me: int, spare: Records, steer: float, throttle: float, limit: float
+    cars: Records, me: int, model: Record, spare: Records, steer: float, throttle: float, limit: float
 ) -> tuple[float, float, bool]:
     """Return the controls in float32, eased until the next step keeps within the limit [m/s^2], and whether it does."""
     for _ in range(_ATTEMPTS):
         steer, throttle, spare[0] = float(np.float32(steer)), float(np.float32(throttle)), cars[me]
-        vehicle.drive(spare[0], steer, throttle)
+        vehicle.drive(spare[0], model, steer, throttle)
         if norm(spare[0].vx - cars[me].vx, spare[0].vy - cars[me].vy) <= limit * DT:
             return steer, throttle, True
         steer, throttle = 0.85 * steer, 0.85 * throttle

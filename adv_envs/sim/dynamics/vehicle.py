@@ -5,14 +5,15 @@ import math
 from adv_envs._support.arrays import Record
 from adv_envs._support.jit import kernel
 from adv_envs.sim.geometry import clip, norm, turned, wrap_angle
-from adv_envs.sim.state import DT
+from adv_envs.sim.state import DT, CarModel
 
 HALF_LENGTH, HALF_WIDTH = 4.515 / 2, 1.852 / 2  # m
-FRONT_AXLE, REAR_AXLE = 1.052, -1.417  # m ahead of the centre
+_FRONT_AXLE, _REAR_AXLE = 1.052, -1.417  # m ahead of the centre
+TOP_SPEED = 80 / 3.6  # m/s
 MAX_WHEEL_ANGLE = math.radians(40.0)
-TOP_SPEED = 80 / 3.6  # m/s; the engine cuts out above it
-ENGINE, BRAKE = 1.4545, 11.82  # m/s^2 for each axle, at full throttle and full brake
+BRAKE = 11.82  # m/s^2 that a full brake asks of each axle, in every car
 METADRIVE_BRAKING, ONE_G = 14.3, 9.81  # m/s^2 that a full brake gives with no limit, and the limit of a road car
+_LEAST_HALF_LENGTH, _LEAST_HALF_WIDTH = 0.5, 0.2  # m, of a car that takes a recorded size
 _ROLLING = 0.182  # m/s^2 for each axle, at a throttle of exactly 0
 _FRONT_DAMPING, _REAR_DAMPING = 10.91, 9.20  # 1/s
 _FRONT_GRIP, _REAR_GRIP = 4.70, 3.67  # m/s^2
@@ -22,9 +23,34 @@ _SUBSTEPS = 5
 _SUBSTEP = DT / _SUBSTEPS
 
 
+STANDARD_CAR = CarModel(
+    half_length=HALF_LENGTH,
+    half_width=HALF_WIDTH,
+    wheelbase=_FRONT_AXLE - _REAR_AXLE,
+    front_axle=_FRONT_AXLE,
+    rear_axle=_REAR_AXLE,
+    yaw_inertia=_YAW_INERTIA,
+    max_acceleration=2.909,
+    max_braking=ONE_G,
+    max_grip=ONE_G,
+    top_speed=TOP_SPEED,
+)
+PUBLISHED_CAR = STANDARD_CAR._replace(max_braking=METADRIVE_BRAKING, max_grip=0.0)
+
+
 @kernel
-def drive(car: Record, steer: float, throttle: float) -> None:
-    """Advance an ACTOR by one step. Both controls are in [-1, 1]; positive steer turns left."""
+def resize(model: Record, half_length: float, half_width: float) -> None:
+    """Give a world's model a recorded size [m], and the standard car's axles in proportion to its length."""
+    model.half_length, model.half_width = max(half_length, _LEAST_HALF_LENGTH), max(half_width, _LEAST_HALF_WIDTH)
+    scale = model.half_length / HALF_LENGTH
+    model.front_axle, model.rear_axle = scale * _FRONT_AXLE, scale * _REAR_AXLE
+    model.wheelbase, model.yaw_inertia = model.front_axle - model.rear_axle, scale**2 * _YAW_INERTIA
+
+
+@kernel
+def drive(car: Record, model: Record, steer: float, throttle: float) -> None:
+    """Advance an ACTOR with a `CarModel` by one step. Both controls are in [-1, 1]; positive steer turns left."""
+    front_axle, rear_axle, max_grip = model.front_axle, model.rear_axle, model.max_grip
     x, y, vx, vy = float(car.x), float(car.y), float(car.vx), float(car.vy)
     heading, yaw_rate, acceleration = float(car.heading), float(car.yaw_rate), float(car.acceleration)
     wheel_cos, wheel_sin = math.cos(MAX_WHEEL_ANGLE * steer), math.sin(MAX_WHEEL_ANGLE * steer)
@@ -33,22 +59,24 @@ def drive(car: Record, steer: float, throttle: float) -> None:
         x, y, heading = x + _SUBSTEP * vx, y + _SUBSTEP * vy, heading + _SUBSTEP * yaw_rate
         cos, sin = turned(cos, sin, _SUBSTEP * yaw_rate)
         forward, left = vx * cos + vy * sin, vy * cos - vx * sin
-        engine = ENGINE * throttle if vx * vx + vy * vy <= TOP_SPEED**2 else 0.0
+        engine = model.max_acceleration / 2 * throttle if vx * vx + vy * vy <= model.top_speed**2 else 0.0
 
-        slip = left + FRONT_AXLE * yaw_rate
+        slip = left + front_axle * yaw_rate
         rolling, sliding = forward * wheel_cos + slip * wheel_sin, slip * wheel_cos - forward * wheel_sin
         grip = _FRONT_GRIP - _LOAD_SHIFT * acceleration
         push, side = _axle_force(rolling, -_FRONT_DAMPING * sliding, throttle, engine, grip)
         front_x, front_y = push * wheel_cos - side * wheel_sin, push * wheel_sin + side * wheel_cos
         grip = _REAR_GRIP + _LOAD_SHIFT * acceleration
-        rear_x, rear_y = _axle_force(forward, -_REAR_DAMPING * (left + REAR_AXLE * yaw_rate), throttle, engine, grip)
+        rear_x, rear_y = _axle_force(forward, -_REAR_DAMPING * (left + rear_axle * yaw_rate), throttle, engine, grip)
 
         acceleration, sideways = front_x + rear_x, front_y + rear_y
-        if 0 < car.max_braking**2 < acceleration * acceleration + sideways * sideways:
-            share = car.max_braking / norm(acceleration, sideways)
+        if 0 < model.max_braking < max_grip:  # Its brakes are weaker than its tyres.
+            acceleration = clip(acceleration, -model.max_braking, max(model.max_braking, model.max_acceleration))
+        if 0 < max_grip**2 < acceleration * acceleration + sideways * sideways:
+            share = max_grip / norm(acceleration, sideways)
             acceleration, sideways = acceleration * share, sideways * share
             front_y, rear_y = front_y * share, rear_y * share
-        yaw_rate += (_SUBSTEP / _YAW_INERTIA) * (FRONT_AXLE * front_y + REAR_AXLE * rear_y)
+        yaw_rate += (_SUBSTEP / model.yaw_inertia) * (front_axle * front_y + rear_axle * rear_y)
         vx += _SUBSTEP * (acceleration * cos - sideways * sin)
         vy += _SUBSTEP * (acceleration * sin + sideways * cos)
     car.turn = heading - car.heading
