@@ -23,7 +23,7 @@ def run(arguments: argparse.Namespace) -> None:
     from adv_algos.evaluation.evaluate import check_episodes, evaluate_selection
     from adv_algos.evaluation.policies import DEFAULT_ENV, load_policy
     from adv_algos.evaluation.selection import select
-    from adv_algos.evaluation.tables import figures_table, rates_table
+    from adv_algos.evaluation.tables import conduct_table, figures_table, rates_table
     from adv_envs.waymo.protocols import describe_world
 
     check_episodes(arguments.episodes)
@@ -59,6 +59,7 @@ def run(arguments: argparse.Namespace) -> None:
     if result.attacked:
         rows[adversary] = summary
     console.print(rates_table(rows))
+    console.print(conduct_table(rows))
     if result.realism:
         parts = ", ".join(f"{name.replace('_', ' ')} {value:.3f}" for name, value in result.realism.items())
         console.print(f"The opponents' distance from their logs (0 is alike): {parts}")

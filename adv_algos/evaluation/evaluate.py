@@ -97,6 +97,7 @@ class Evaluator:
         progress: bool = False,
         with_realism: bool = True,
         scenes: Sequence[int] | None = None,
+        assess: bool = True,
     ) -> Evaluation:
         """Let a policy play the scenes in order.
 
@@ -107,6 +108,7 @@ class Evaluator:
             progress: Whether to show a progress bar on a terminal.
             with_realism: Whether to compare the opponents' motion with their logs.
             scenes: The indices of the scenes to play. The default is all that can test a policy.
+            assess: Whether to add the figures that need a replay of each episode, such as conduct.
         """
         check_episodes(episodes)
         scenes = self._testable if scenes is None else scenes
@@ -121,7 +123,7 @@ class Evaluator:
             total=count, desc="Evaluating", unit="episode", delay=1, leave=False, disable=None if progress else True
         ) as bar:
             for start in range(0, count, batch_size):
-                passes = self.play(policy, order[start : start + batch_size].tolist(), seed + start)
+                passes = self.play(policy, order[start : start + batch_size].tolist(), seed + start, assess=assess)
                 unattacked.append(passes[0])
                 lengths = passes[0]["length"]
                 if self.task.has_adversary:
@@ -146,11 +148,17 @@ class Evaluator:
         return screen(type(self.task), self.scenes, everything)[0] or everything
 
     def play(
-        self, policy: Policy, scenes: Sequence[int], seed: int, watch: Callable[[], Any] | None = None
+        self,
+        policy: Policy,
+        scenes: Sequence[int],
+        seed: int,
+        watch: Callable[[], Any] | None = None,
+        assess: bool = False,
     ) -> list[Columns]:
         """Play distinct scenes without attack, and again under attack if there is an adversary. Return each pass.
 
-        In the last pass, `watch` is called whenever a frame is due, from the reset to the episodes' end.
+        In the last pass, `watch` is called whenever a frame is due, from the reset to the episodes' end. With `assess`,
+        each pass also has the columns of the task's `assess`.
         """
         check_number("seed", seed, 0, integer=True)
         task = self.task
@@ -160,9 +168,9 @@ class Evaluator:
         passes = []
         if task.has_adversary:
             unattacked = [world_options | {"attack": False} for world_options in options]
-            passes.append(self._play_once(policy, scenes, unattacked, None))
+            passes.append(self._play_once(policy, scenes, unattacked, None, assess))
             task.repeat_draws(seeds)  # Both passes must draw the same ego and the same mirroring.
-        return [*passes, self._play_once(policy, scenes, options, watch)]
+        return [*passes, self._play_once(policy, scenes, options, watch, assess)]
 
     def record(self, policy: Policy, scene: int | str, seed: int = 0) -> tuple[list[NDArray[np.uint8]], dict[str, Any]]:
         """Return the frames and the last info of one scene, given by index or id. Without scenes the seed decides."""
@@ -172,7 +180,12 @@ class Evaluator:
         return frames, as_dicts(ending)[0]
 
     def _play_once(
-        self, policy: Policy, scenes: Sequence[int], options: list[dict[str, Any]], watch: Callable[[], Any] | None
+        self,
+        policy: Policy,
+        scenes: Sequence[int],
+        options: list[dict[str, Any]],
+        watch: Callable[[], Any] | None,
+        assess: bool,
     ) -> Columns:
         def watch_frames(step: Step) -> None:
             if watch and (step.number % self.task.steps_per_frame == 0 or not len(step.running)):
@@ -182,7 +195,7 @@ class Evaluator:
         totals = roll_out(self.task, policy, worlds, options, watch_frames)
         columns = {"scene": np.array(scenes), "return": totals.returns, "cost": totals.costs, "length": totals.lengths}
         ending: Columns = self.task.end_info(worlds)
-        return columns | ending | self.task.assess(worlds)
+        return columns | ending | (self.task.assess(worlds) if assess else {})
 
 
 def _joined(batches: Sequence[Columns]) -> Columns:

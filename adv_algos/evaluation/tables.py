@@ -18,6 +18,15 @@ _COLUMNS = {
     "in_band_rate": "headway\nin band",
     "avoidable_rate": "avoidable\ncrash",
 }
+_CONDUCT_ROWS = {
+    "at_fault_crash_rate": "crashed at fault",
+    "red_light_rate": "entered on red",
+    "speeding_rate": "speeding",
+    "needless_braking_rate": "braked hard for nothing",
+    "close_call_rate": "close call",
+    "comfort_rate": "comfortable",
+    "least_time_to_collision": "least time to collision",
+}
 
 
 def rates_table(rows: Mapping[str, Mapping[str, Any]]) -> Table:
@@ -29,6 +38,19 @@ def rates_table(rows: Mapping[str, Mapping[str, Any]]) -> Table:
         table.add_column(_COLUMNS[key], justify="right", no_wrap=True)
     for name, summary in rows.items():
         table.add_row(Text(printable(name)), *(_cell(summary[key], summary["intervals"][key]) for key in keys))
+    return table
+
+
+def conduct_table(columns: Mapping[str, Mapping[str, Any]]) -> Table:
+    """Return a column for each named summary, and a row for each figure of conduct."""
+    table = Table(box=box.SIMPLE_HEAD, padding=(0, 1, 0, 0), show_edge=False)
+    table.add_column("conduct", no_wrap=True)
+    for name in columns:
+        table.add_column(Text(printable(name)), justify="right")
+    for key, label in _CONDUCT_ROWS.items():
+        if all(key in summary for summary in columns.values()):
+            cell = _cell if key.endswith("_rate") else _seconds_cell
+            table.add_row(label, *(cell(summary[key], summary["intervals"][key]) for summary in columns.values()))
     return table
 
 
@@ -56,4 +78,11 @@ def _cell(value: float, interval: tuple[float, float] | None) -> Text:
     cell = Text(f"{100 * value:.0f}")
     if interval:
         cell.append(f" [{100 * interval[0]:.0f}-{100 * interval[1]:.0f}]", "dim")
+    return cell
+
+
+def _seconds_cell(value: float, interval: tuple[float, float] | None) -> Text:
+    cell = Text(f"{value:.1f} s")
+    if interval:
+        cell.append(f" [{max(interval[0], 0):.1f}-{interval[1]:.1f}]", "dim")
     return cell

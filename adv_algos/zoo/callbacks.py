@@ -100,7 +100,7 @@ class Validation(_Periodic):
         self._on_due()
 
     def _passes(self, model: Any) -> dict[str, Any]:
-        result = self.evaluator.run(load_policy(model), self.episodes, with_realism=False)
+        result = self.evaluator.run(load_policy(model), self.episodes, with_realism=False, assess=False)
         return {"unattacked": result.unattacked} | ({"attacked": result.attacked} if result.attacked else {})
 
     def score(self, passes: dict[str, Any]) -> float:

@@ -23,6 +23,10 @@ class Discomfort(enum.IntFlag):
     JERK = 8
     YAW_RATE = 16
 
+    def names(self) -> list[str]:
+        """Return the names of these bounds, in lower case."""
+        return [str(bound.name).lower() for bound in self]
+
 
 class Ride(NamedTuple):
     """What the passengers felt at each step, shape (n_trails, n_steps). It is 0 outside the steps that count."""

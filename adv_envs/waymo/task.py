@@ -16,6 +16,7 @@ from adv_envs._support.arguments import check_number
 from adv_envs._support.arrays import BoolArray, FloatArray, IntArray, Records
 from adv_envs._support.processes import available_cores
 from adv_envs.adversaries import Adversary, EgoInfo
+from adv_envs.analysis.conduct import CONDUCT_FIGURES, conduct, conduct_columns
 from adv_envs.analysis.realism import Motion, opponent_motions
 from adv_envs.analysis.screening import why_untestable
 from adv_envs.core.policy import checked_controls
@@ -81,6 +82,7 @@ class WaymoTask(BatchedTask):
             "route_completion_at_log_end": "route_completion_at_log_end",
         }
     )
+    assessed = MappingProxyType(CONDUCT_FIGURES)
     training_arguments = ("adversary_prob", "open_loop", "guidance")
     inherited_arguments = ("layout", "action", "shield", "shield_kwargs")
     # With a memory of one rollout, the adversary aims at the one that the evaluated policy has just driven.
@@ -255,6 +257,10 @@ class WaymoTask(BatchedTask):
             "route_completion_at_log_end": episodes["completion_at_log_end"],
             **self.start_info(worlds),
         }
+
+    def assess(self, worlds: IntArray) -> Columns:
+        """Return the ego's conduct in each episode."""
+        return conduct_columns(conduct(self.engine, worlds, self.config.traffic == "reactive"))
 
     def end_info_if_cut(self) -> dict[str, Any]:
         """Return the first world's `end_info`. A single env asks at every step, so what rarely changes is kept."""
