@@ -6,6 +6,7 @@ from .core.planning import Planner as Planner
 from .core.planning import Trajectory as Trajectory
 from .core.planning import View as View
 from .errors import SceneError as SceneError
+from .planners.own_loop import start_planner as start_planner
 from .scenes import LightState as LightState
 from .scenes import Scene as Scene
 from .scenes import SceneSet as SceneSet

@@ -18,12 +18,15 @@ from adv_envs._support.arrays import BoolArray
 from adv_envs.acc.config import FOLLOWERS, LEADS
 from adv_envs.acc.networks import load_network
 from adv_envs.core.driver import Predict
+from adv_envs.core.planning.policy import PlannerPolicy
 from adv_envs.core.policy import Autopilot, ModelPolicy, Policy, RandomPolicy, as_policy
 from adv_envs.core.task import BatchedTask, Observations
 from adv_envs.core.user_code import PolicyCall
 from adv_envs.errors import InputError
+from adv_envs.planners import PLANNERS
 from adv_envs.scenes import SceneSet
 from adv_envs.scenes.stored_crash import WORLD_ARGUMENTS
+from adv_envs.sim.dynamics.specification import Vehicle
 from adv_envs.waymo.protocols import crash_settings
 
 if TYPE_CHECKING:
@@ -42,6 +45,7 @@ _BUILT_IN = {
     "random": _BuiltIn(None, "uniform random actions"),
     **{name: _BuiltIn("ACCFollower-v0", words) for name, words in FOLLOWERS.items() if name != "idm"},
     **{name: _BuiltIn("AdvACC-v0", words) for name, words in LEADS.items()},
+    **{name: _BuiltIn(DEFAULT_ENV, f"the planner {source}") for name, source in PLANNERS.items()},
     "cruise": _BuiltIn("SafeIntersim-v0", "the allowed option nearest 6 m/s"),
 }
 BUILT_IN_POLICIES = {
@@ -117,10 +121,12 @@ class LoadedPolicy(Policy):
         return env_id, defaults | dict(env_kwargs)
 
     def _stored_arguments(self, scenes: SceneSet | None) -> dict[str, Any]:
-        """Return the arguments that the policy's run stored, or that the scenes did if they are all failures."""
+        """Return the arguments that the policy or its run states, or that the scenes do if they are all failures."""
         settings = list(crash_settings(scenes)) if scenes else [None]
         first = settings[0]
         if first is None or None in settings:
+            if isinstance(self.inner, PlannerPolicy) and (vehicle := self.inner.vehicle):
+                return {"vehicle": vehicle.to_dict() if isinstance(vehicle, Vehicle) else vehicle}
             trained_with = self.run.env_kwargs if self.run else {}
             return {name: trained_with[name] for name in WORLD_ARGUMENTS if name in trained_with}
         crashed_in_them = len(settings) == 1 and first.policy in (self.name, self.full_name)
@@ -131,9 +137,9 @@ def load_policy(policy: Any, *, seed: int = 0, deterministic: bool = True, devic
     """Return a policy that has SB3's `predict`, and that `Evaluator` can score.
 
     Args:
-        policy: A built-in or pretrained name, a run folder, a model's `.zip`, a network's `.npz`, "module:name", an
-            SB3 model, an object with SB3's `predict`, or a function from a batch of observations to a batch of
-            actions. A class is built without arguments.
+        policy: A built-in or pretrained name, a run folder, a model's `.zip`, a network's `.npz`, "module:name", a
+            planner, an SB3 model, an object with SB3's `predict`, or a function from a batch of observations to a
+            batch of actions. A class is built without arguments.
         seed: The seed of the random policy.
         deterministic: Whether a model gives its likeliest action.
         device: The torch device on which a saved model runs.
@@ -144,6 +150,8 @@ def load_policy(policy: Any, *, seed: int = 0, deterministic: bool = True, devic
     name = os.fspath(policy)
     if policy == "random":
         return LoadedPolicy(RandomPolicy(np.random.default_rng(seed)))
+    if policy in PLANNERS and not is_saved_model(name):
+        return _with_requirements(as_policy(PLANNERS[name], name=name))
     if policy in ("replay", "idm") or (policy in _BUILT_IN and not is_saved_model(name)):
         return LoadedPolicy(Autopilot(name), {"autopilot": name}, _BUILT_IN[name].env_id)
     if located(policy) is not policy:
@@ -181,4 +189,6 @@ def _with_requirements(policy: Policy) -> LoadedPolicy:
         return LoadedPolicy(policy, policy.env_kwargs, policy.env_id)
     if isinstance(policy, Autopilot):
         return LoadedPolicy(policy, {"autopilot": policy.name})
+    if isinstance(policy, PlannerPolicy):
+        return LoadedPolicy(policy, env_id=DEFAULT_ENV)
     return LoadedPolicy(policy)

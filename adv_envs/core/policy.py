@@ -8,7 +8,7 @@ import contextlib
 import dataclasses
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -16,6 +16,7 @@ from gymnasium import spaces
 
 from adv_envs._support.arrays import BoolArray, FloatArray, IntArray
 from adv_envs.core.driver import Driver, IdleDriver, Predict, PredictingDriver
+from adv_envs.core.planning import BatchPlanner, Planner
 from adv_envs.core.task import BatchedTask, Observations
 from adv_envs.core.user_code import PolicyCall, import_policy
 from adv_envs.errors import InputError, PolicyError
@@ -246,8 +247,8 @@ def as_policy(source: Any, *, name: str | None = None, role: str = "policy", det
     """Return the `Policy` for whatever a user gives as one.
 
     Args:
-        source: A `Policy`, an SB3 model, an object with SB3's `predict`, or a function from a batch of observations
-            to a batch of actions. It may also be a class of these that takes no arguments, or "module:name".
+        source: A `Policy`, a planner, an SB3 model, an object with SB3's `predict`, or a function from a batch of
+            observations to a batch of actions. It may also be a class of these without arguments, or "module:name".
         name: The name for reports. By default it is the text of `source`, or the name of its function or class.
         role: What messages call the policy, such as "follower".
         deterministic: Whether a model gives its likeliest action.
@@ -257,6 +258,12 @@ def as_policy(source: Any, *, name: str | None = None, role: str = "policy", det
         source = import_policy(f"The {role}", source)
     name = name or getattr(source, "__name__", type(source).__name__)
     subject = f"The {role} {name!r}"
+    if issubclass(source if inspect.isclass(source) else type(source), Planner | BatchPlanner):
+        from adv_envs.core.planning.policy import PlannerPolicy  # That module builds on this one.
+
+        return PlannerPolicy.of(source, name)
+    if hasattr(source, "plan") and not hasattr(source, "predict") and not _acts_when_called(source):
+        raise InputError(f"{subject} has a plan method, but is no planner. Derive it from adv_envs.Planner.")
     if _is_policy_class(source):
         with PolicyCall(subject, " on construction"):
             source = source()
@@ -274,7 +281,19 @@ def as_policy(source: Any, *, name: str | None = None, role: str = "policy", det
 
 def policy_in_env(role: str, source: Any, action_size: int) -> CheckedPolicy:
     """Return the policy that an environment's argument names, for a vehicle that the environment drives itself."""
-    return CheckedPolicy(as_policy(source, role=role), _unit_box(action_size), role)
+    policy = as_policy(source, role=role)
+    check_drives_others(role, getattr(policy, "env_kwargs", {}))
+    return CheckedPolicy(policy, _unit_box(action_size), role)
+
+
+def check_drives_others(role: str, env_kwargs: Mapping[str, Any]) -> None:
+    """Refuse a policy with these arguments for a car that an environment drives itself, by a vector and by pedals."""
+    for name, value, usual in (("layout", "objects", "default"), ("action", "acceleration", "pedals")):
+        if env_kwargs.get(name) == value:
+            raise InputError(
+                f"The {role} has {name}={value!r}, with which it can only be the agent of AdvWaymo-v0. For a car that "
+                f"the environment drives, give a policy with {name}={usual!r}, or 'idm'."
+            )
 
 
 @functools.cache
@@ -288,6 +307,10 @@ def _is_policy_class(source: Any) -> bool:
         return False
     method = "predict" if hasattr(source, "predict") else "__call__"
     return inspect.isfunction(inspect.getattr_static(source, method, None))
+
+
+def _acts_when_called(source: Any) -> bool:
+    return _is_policy_class(source) if inspect.isclass(source) else callable(source)
 
 
 def _checked_actions(subject: str, actions: Any, shape: tuple[int, ...]) -> FloatArray:

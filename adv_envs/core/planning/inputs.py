@@ -5,15 +5,12 @@ always a distance from the route's start.
 """
 
 import dataclasses
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from adv_envs._support.arrays import BoolArray, FloatArray, IntArray
 from adv_envs.scenes import LightState, Polylines
-
-if TYPE_CHECKING:
-    from adv_envs import Vehicle
+from adv_envs.sim.dynamics.specification import Vehicle
 
 _IS_RED = np.isin(np.arange(len(LightState)), [LightState.STOP, LightState.ARROW_STOP])
 _IS_AMBER = np.isin(np.arange(len(LightState)), [LightState.CAUTION, LightState.ARROW_CAUTION])
@@ -42,7 +39,7 @@ class Briefing:
     route: FloatArray
     route_along: FloatArray
     route_speed_limits: FloatArray
-    vehicle: "Vehicle"
+    vehicle: Vehicle
     lanes: Polylines
     speed_limits: FloatArray
     lane_successors: IntArray

@@ -2,13 +2,11 @@
 
 import abc
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from adv_envs.core.planning.answers import Answer
 from adv_envs.core.planning.inputs import Briefing, View
-
-if TYPE_CHECKING:
-    from adv_envs import Vehicle
+from adv_envs.sim.dynamics.specification import Vehicle
 
 
 class Planner(abc.ABC):
@@ -25,7 +23,7 @@ class Planner(abc.ABC):
     """
 
     has_memory: bool = True
-    vehicle: "Vehicle | Mapping[str, Any] | str | None" = None
+    vehicle: Vehicle | Mapping[str, Any] | str | None = None
 
     def reset(self, briefing: Briefing) -> None:  # noqa: B027
         """Prepare for the episode. It is called once, before the first `plan`."""
@@ -42,7 +40,7 @@ class BatchPlanner(abc.ABC):
     """
 
     has_memory: bool = True
-    vehicle: "Vehicle | Mapping[str, Any] | str | None" = None
+    vehicle: Vehicle | Mapping[str, Any] | str | None = None
 
     def reset(self, briefings: Sequence[Briefing]) -> None:  # noqa: B027
         """Prepare for one episode for each briefing. It is called once, before the first `plan`."""
