@@ -20,6 +20,10 @@ from .goose import SACDesignerPolicy as SACDesignerPolicy
 from .goose import ScenarioGRU as ScenarioGRU
 from .goose import TD3DesignerPolicy as TD3DesignerPolicy
 from .goose import TQCDesignerPolicy as TQCDesignerPolicy
+from .pooling import PooledFeatures as PooledFeatures
+from .pooling import PoolingPolicy as PoolingPolicy
+from .pooling import SACPoolingPolicy as SACPoolingPolicy
+from .pooling import TD3PoolingPolicy as TD3PoolingPolicy
 from .rcbf import SACRCBF as SACRCBF
 from .rcbf import GPDisturbance as GPDisturbance
 from .rcbf import SafetyLayer as SafetyLayer

@@ -11,6 +11,7 @@ from adv_algos.models.pretrained import located
 from adv_envs import ENVIRONMENTS
 from adv_envs._support.arguments import check_choice
 from adv_envs.core.config import SceneConfig
+from adv_envs.core.policy import check_drives_others
 from adv_envs.core.task import BatchedTask
 from adv_envs.core.user_code import import_named
 
@@ -51,6 +52,7 @@ def with_loaded_policies(env_id: str, kwargs: Mapping[str, Any]) -> dict[str, An
             from adv_algos.models.runs import SavedModel  # This imports torch.
 
             saved = SavedModel.find(path)
+            check_drives_others(name, saved.env_kwargs)
             loaded[name] = saved.policy()
             if "layout" in saved.env_kwargs:  # The policy must see what it was trained on.
                 loaded.setdefault("layout", saved.env_kwargs["layout"])

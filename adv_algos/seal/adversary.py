@@ -16,6 +16,7 @@ from adv_envs._support.jit import kernel
 from adv_envs.adversaries import Adversary, EgoInfo, HybridAdversary, Pilot, make_adversary
 from adv_envs.adversaries.hybrid import PilotedOpponents
 from adv_envs.adversaries.pilots import HunterPilot, IdmPilot, PolicyPilot
+from adv_envs.core.policy import check_drives_others
 from adv_envs.errors import InputError
 from adv_envs.sim.engine import Engine
 from adv_envs.sim.sensors.layout import LAYOUTS
@@ -78,6 +79,7 @@ def _pilot(policy: Any, weights: SealWeights, layout: str | None, driver_prior: 
         from adv_algos.models.runs import SavedModel  # Imports torch.
 
         saved = SavedModel.find(policy)
+        check_drives_others("opponent's policy", saved.env_kwargs)
         return PolicyPilot(saved.policy(), saved.env_kwargs.get("layout", layout or "default"))
     if policy is None or (isinstance(policy, str) and ":" not in policy):
         check_choice("policy, unless it is a saved model or module:name,", policy, POLICIES)

@@ -11,7 +11,7 @@ from adv_envs._support.arrays import BoolArray, FloatArray, IntArray
 # The arguments that a scene file may set: those that decide what happens whoever drives, and those of one policy.
 # None of them makes the environment import or run anything.
 WORLD_ARGUMENTS = ("protocol", "traffic", "keep_static", "extra_steps", "max_episode_steps", "vehicle")
-POLICY_ARGUMENTS = ("layout", "action", "shield", "shield_kwargs")
+POLICY_ARGUMENTS = ("layout", "action", "perception", "shield", "shield_kwargs")
 
 
 @dataclasses.dataclass(frozen=True, eq=False, kw_only=True)

@@ -6,7 +6,9 @@ from numpy.typing import NDArray
 from adv_envs._support.arrays import BoolArray, IntArray
 from adv_envs.adversaries import EgoInfo, RolloutMemory, make_adversary
 from adv_envs.analysis.avoidable import AvoidableOnly
+from adv_envs.core.policy import check_drives_others
 from adv_envs.sim.engine import Engine
+from adv_envs.sim.sensors.layout import LAYOUTS
 from adv_envs.waymo.config import WaymoConfig
 
 
@@ -27,8 +29,10 @@ class Attacks:
             limits = config.escape_limits()
             self.adversary = AvoidableOnly(self.adversary, limits, config.trial_setting(limits))
         self.probability = config.adversary_prob
-        self.ego = EgoInfo(config.layout)
+        self.ego = EgoInfo(config.layout if config.layout in LAYOUTS else "default")
         if self.adversary:
+            if self.adversary.needs_driver:
+                check_drives_others("ego's policy", {"layout": config.layout, "action": config.action})
             self.adversary.check(self.ego)
         size = config.memory_size or (self.adversary.memory_size if self.adversary else 1)
         self.memory = RolloutMemory(engine.bank, size, all_egos=config.other_ego_prob > 0)

@@ -16,9 +16,10 @@ from adv_envs.scenes import SceneSet
 from adv_envs.scenes.stored_crash import WORLD_ARGUMENTS
 from adv_envs.sim.dynamics.specification import Vehicle, checked_vehicle
 from adv_envs.sim.sensors.observer import OBSERVERS
+from adv_envs.sim.sensors.perception import Perception
 from adv_envs.sim.world import EgoControl
 from adv_envs.waymo.actions import ACTIONS
-from adv_envs.waymo.protocols import DEFAULT, PROTOCOLS, PUBLISHED, remembered_world
+from adv_envs.waymo.protocols import DEFAULT, PROTOCOLS, PUBLISHED, remembered_world, vehicle_for
 
 AUTOPILOTS = {None: EgoControl.ACTION, "replay": EgoControl.REPLAY, "idm": EgoControl.IDM}
 
@@ -43,7 +44,8 @@ class WaymoConfig(SceneConfig):
         keep_static: Keep vehicles that hardly move. CAT drops them.
         vehicle: The ego's car: a `Vehicle`, a dict of its fields, or "logged" for the recorded size.
         action: "pedals" for (steer, throttle), or "acceleration" for (acceleration, curvature).
-        layout: The observation's layout, "default" or "metadrive".
+        layout: The observation's layout: "default", "metadrive" or "objects".
+        perception: How the ego misperceives other road users, as a dict of the fields of `Perception`.
         crash_penalty: Minus the reward of a step in contact with a road user.
         off_road_penalty: Minus the reward for leaving the road.
         terminate_on_crash: Whether a crash ends the episode.
@@ -73,6 +75,7 @@ class WaymoConfig(SceneConfig):
     vehicle: Vehicle | Mapping[str, float] | str | None = None
     action: str = "pedals"
     layout: str = "default"
+    perception: Mapping[str, float] | None = None
     crash_penalty: float | None = None
     off_road_penalty: float | None = None
     terminate_on_crash: bool = True
@@ -104,6 +107,10 @@ class WaymoConfig(SceneConfig):
         object.__setattr__(self, "vehicle", checked_vehicle(self.vehicle))
         if self.vehicle is not None and self.backend == "metadrive":
             raise InputError("backend='metadrive' has only its own car. Leave out vehicle, or use backend='native'.")
+        perception = Perception.from_argument(self.perception)
+        object.__setattr__(self, "perception", perception and perception.to_dict())
+        if perception and self.backend == "metadrive":
+            raise InputError("backend='metadrive' has its own sensors. Leave out perception, or use backend='native'.")
         for name in ("adversary_kwargs", "shield_kwargs"):
             if not isinstance(getattr(self, name), Mapping | None):
                 raise InputError(f"{name} must be a dict, got {getattr(self, name)!r}.")
@@ -133,6 +140,8 @@ class WaymoConfig(SceneConfig):
         remembered = remembered_world(scenes) if self.protocol is None else {}
         protocol = self.protocol or remembered.get("protocol", DEFAULT)
         values = dataclasses.asdict(PROTOCOLS[protocol]) | remembered | {"protocol": protocol}
+        if values.get("vehicle") is None and self.backend == "native":
+            values["vehicle"] = vehicle_for(scenes)
         unset: dict[str, Any] = {name: value for name, value in values.items() if getattr(self, name) is None}
         return dataclasses.replace(self, **unset)
 

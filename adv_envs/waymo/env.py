@@ -21,6 +21,8 @@ class AdvWaymoEnv(TaskEnv):
     | 70-81  | position and velocity of the three nearest vehicles          |
     | 82-111 | lidar                                                        |
 
+    With `layout="objects"` it is a dict of tables instead: the ego, road users, the route, the map and lights.
+
     The reward is the metres gained along the route. Arrival (+10), a crash (-40) and leaving the road (-40) end the
     episode, and it is truncated 30 steps after the log's end. `WaymoConfig` lists the arguments.
     """

@@ -20,16 +20,16 @@ from adv_envs.analysis.conduct import CONDUCT_FIGURES, conduct, conduct_columns
 from adv_envs.analysis.realism import Motion, opponent_motions
 from adv_envs.analysis.screening import why_untestable
 from adv_envs.core.policy import checked_controls
-from adv_envs.core.task import MAX_WORLDS, BatchedTask, Columns, Options, as_dicts, first_dict
+from adv_envs.core.task import MAX_WORLDS, BatchedTask, Columns, Observations, Options, as_dicts, first_dict
 from adv_envs.errors import InputError
 from adv_envs.scenes import SceneSet
-from adv_envs.scenes.loading import drivable_split
+from adv_envs.scenes.loading import DEFAULT_DATA, drivable_split
 from adv_envs.shields.driving import DrivingShield, make_shield
 from adv_envs.sim.control.autopilot import idm_actions
 from adv_envs.sim.dynamics.specification import Vehicle
 from adv_envs.sim.engine import STEPS_PAST_LOG, Engine, SavedWorlds
 from adv_envs.sim.sensors.layout import OBSERVATION_SIZE
-from adv_envs.sim.sensors.observer import make_observer
+from adv_envs.sim.sensors.perception import Perception
 from adv_envs.sim.state import EGO
 from adv_envs.sim.world import EgoControl
 from adv_envs.waymo import rules
@@ -39,6 +39,7 @@ from adv_envs.waymo.backends import metadrive
 from adv_envs.waymo.backends.base import Backend
 from adv_envs.waymo.config import AUTOPILOTS, WaymoConfig
 from adv_envs.waymo.scene_pool import ScenePool
+from adv_envs.waymo.sensing import Sensing
 
 _NO_OBSERVATIONS = np.empty((0, 0), np.float32)
 # Reads fields from an EPISODE as a plain tuple, which is several times faster than from the record.
@@ -54,6 +55,7 @@ class Snapshot:
     worlds: IntArray
     state: SavedWorlds
     episodes: Records
+    perception: Perception | None
     shared: Any = None
 
 
@@ -84,7 +86,7 @@ class WaymoTask(BatchedTask):
     )
     assessed = MappingProxyType(CONDUCT_FIGURES)
     training_arguments = ("adversary_prob", "open_loop", "guidance")
-    inherited_arguments = ("layout", "action", "shield", "shield_kwargs")
+    inherited_arguments = ("layout", "action", "perception", "shield", "shield_kwargs")
     # With a memory of one rollout, the adversary aims at the one that the evaluated policy has just driven.
     evaluation_arguments = MappingProxyType({"memory_size": 1})
     default_attack = MappingProxyType({"adversary": "cat", "adversary_kwargs": None})
@@ -105,9 +107,12 @@ class WaymoTask(BatchedTask):
         self.attacks = Attacks(self.engine, config)
         self.shield = make_shield(config.shield, config.shield_kwargs)
         self.backend = metadrive.MetaDriveBackend(n_worlds) if config.backend == "metadrive" else Backend()
-        self.observer = make_observer(config.layout)
+        self._sensing = Sensing(self.engine, self.backend, config)
+        self.observer = self._sensing.observer
         self.observation_space, self.action_space = self.observer.space, spaces.Box(-1.0, 1.0, (2,), np.float32)
-        self._step_observes = self.observer.step_layout is not None and not self.backend.is_external
+        # A saved model keeps its spaces, so this tells which scenes a run learned on if its settings name none.
+        self.action_space.default_data = DEFAULT_DATA
+        self._step_observes = self._sensing.is_part_of_step
         self._kept_end_info: dict[str, Any] | None = None
         self._rules = np.zeros(1, rules.RULES)
         for name in ("crash_penalty", "off_road_penalty", "extra_steps", "terminate_on_crash"):
@@ -144,7 +149,7 @@ class WaymoTask(BatchedTask):
 
     def share_driver(self, driver: Any) -> None:
         """Give the ego's policy, an object with SB3's `predict`, to an adversary that drives with it."""
-        self.attacks.ego = EgoInfo(self.config.layout, driver)
+        self.attacks.ego = EgoInfo(self.attacks.ego.layout, driver)
 
     def set_autopilot(self, autopilot: str | None) -> None:
         """Set what the argument `autopilot` does, from the next step on."""
@@ -153,9 +158,9 @@ class WaymoTask(BatchedTask):
         control = AUTOPILOTS[autopilot]
         if control != EgoControl.REPLAY and self.backend.is_external:
             control = EgoControl.EXTERNAL
-        elif self.shield:
+        elif control == EgoControl.IDM and (self.shield or self._sensing.perception):
             control = EgoControl.ACTION
-        # A shield or another simulator must see IDM's actions, so they are then worked out before the step.
+        # IDM's actions are worked out before the step for a shield, for another simulator, and from faulty perception.
         self._needs_idm_actions = autopilot == "idm" and control != EgoControl.IDM
         self._rules["ego_control"] = control
 
@@ -182,7 +187,7 @@ class WaymoTask(BatchedTask):
             self.attacks.memory.store.clear()
             self.pool.sampler.restart(given[0][1])
 
-    def reset(self, worlds: IntArray, options: Sequence[Options] | None = None) -> FloatArray:
+    def reset(self, worlds: IntArray, options: Sequence[Options] | None = None) -> Observations:
         """Start episodes. The options `scene` (index or id), `attack` and `mirror` replace the random draws.
 
         The option `rank` asks the adversary for the plan that is best after that many others.
@@ -198,18 +203,17 @@ class WaymoTask(BatchedTask):
             self.attacks.plan(worlds[wanted], None if options is None else requests["rank"][wanted].clip(0))
         finally:  # Even if an adversary fails, no world may keep the actors of one scene on the map of another.
             engine.run(rules.start_episodes, len(worlds), self.episodes, self._rules, worlds, observations)
+            self._sensing.start(worlds)
             self._any_started, self._kept_end_info = True, None
         self.backend.start(engine, worlds)
         return observations if self._step_observes else self.observe(worlds)
 
-    def step(self, actions: ArrayLike) -> tuple[FloatArray, FloatArray, BoolArray, BoolArray, Columns]:
+    def step(self, actions: ArrayLike) -> tuple[Observations, FloatArray, BoolArray, BoolArray, Columns]:
         """Advance and observe."""
         observations = self._empty_observations(self.n_worlds)
         result = self._advance(actions, observations)
         if not self._step_observes:
-            started = np.flatnonzero(self.episodes["started"])
-            observations = np.zeros((self.n_worlds, *self.observer.space.shape), np.float32)
-            observations[started] = self.observe(started)
+            observations = self._sensing.observe_all(self.episodes["started"], self._autopilot == "replay")
         return observations, *result
 
     def advance(self, actions: ArrayLike) -> tuple[FloatArray, BoolArray, BoolArray, Columns]:
@@ -220,16 +224,12 @@ class WaymoTask(BatchedTask):
         """Return the actions for rows of acceleration [m/s^2] and curvature [1/m], in the scene's frame."""
         return self._actions.from_commands(worlds, commands)
 
-    def observe(self, worlds: IntArray, tracks: ArrayLike | None = None) -> FloatArray:
+    def observe(self, worlds: IntArray, tracks: ArrayLike | None = None) -> Observations:
         """Return what the egos of some worlds observe, or what the given track in each of them does."""
         worlds = self.started_worlds(worlds)
         if tracks is not None:
-            pairs = zip(worlds, np.broadcast_to(tracks, worlds.shape), strict=True)
-            rows = [self.observer.observe_track(self.engine, world, track) for world, track in pairs]
-            return np.array(rows, np.float32).reshape(len(worlds), *self.observer.space.shape)
-        observations = self.observer.observe(self.engine, worlds)
-        self.backend.sense(self.engine, worlds, observations, self._autopilot == "replay")
-        return observations
+            return self._sensing.observe_tracks(worlds, np.broadcast_to(tracks, worlds.shape))
+        return self._sensing.observe(worlds, self._autopilot == "replay")
 
     def start_info(self, worlds: IntArray) -> Columns:
         """Return what each episode plays."""
@@ -277,7 +277,8 @@ class WaymoTask(BatchedTask):
             else None
         )
         worlds = self.started_worlds(self.all_worlds if worlds is None else worlds)
-        return Snapshot(self._scenes_key(), worlds.copy(), self.engine.snapshot(worlds), self.episodes[worlds], shared)
+        state, episodes = self.engine.snapshot(worlds), self.episodes[worlds]
+        return Snapshot(self._scenes_key(), worlds.copy(), state, episodes, self._sensing.perception, shared)
 
     def restore(self, snapshot: Snapshot, worlds: IntArray | None = None) -> None:
         """Put a snapshot back where it came from, or into other worlds of a task on the same scenes."""
@@ -294,6 +295,7 @@ class WaymoTask(BatchedTask):
         if shared is not None and shared[0] != self._shared_settings():
             raise InputError(f"The snapshot's task had other settings: {shared[0]}. Use those, or name the worlds.")
         self.engine.restore(snapshot.state, targets)
+        self._sensing.adopt(targets, snapshot.perception)
         self.episodes[targets] = snapshot.episodes
         if shared is not None:
             self.attacks.memory.store, self.pool.sampler = copy.deepcopy(shared[1:])
@@ -368,7 +370,7 @@ class WaymoTask(BatchedTask):
             engine.reserve_trails(int(engine.worlds.state["step"].max()) + 2)
         if self._needs_idm_actions:
             actions = actions.copy()
-            engine.run(idm_actions, self.n_worlds, self.episodes["started"].astype(float), actions)
+            engine.run_on_perceived(idm_actions, self.n_worlds, self.episodes["started"].astype(float), actions)
         info: Columns = {}
         if self.shield:
             actions, info = self._shielded(self.shield, actions)
@@ -378,6 +380,7 @@ class WaymoTask(BatchedTask):
             adversary.react(engine, self.running(), self.attacks.ego)
         result = rules.StepResult.empty(self.n_worlds)
         engine.run(rules.step_episodes, self.n_worlds, self.episodes, self._rules, actions, result, observations)
+        self._sensing.advance(self.episodes)
         if len(ended := result.has_just_ended.nonzero()[0]):
             scenes = engine.worlds.state["scene"][ended]
             self.attacks.remember(ended, scenes)

@@ -1,7 +1,9 @@
 """Observers: what turns a world into a policy's observation."""
 
 import abc
-from collections.abc import Mapping
+import functools
+from collections.abc import Callable, Mapping
+from typing import Any
 
 import numpy as np
 from gymnasium import spaces
@@ -9,13 +11,19 @@ from gymnasium import spaces
 from adv_envs._support.arrays import FloatArray, IntArray
 from adv_envs._support.jit import kernel
 from adv_envs.sim.engine import Engine
+from adv_envs.sim.sensors import objects
 from adv_envs.sim.sensors.layout import FIELDS, LAYOUTS, OBSERVATION_SIZE, Field
+from adv_envs.sim.sensors.object_layout import COLUMNS, OBJECT_LAYOUT, ROW_TYPES, SHAPES, Column
 from adv_envs.sim.sensors.vector import observe_ego, observe_other
-from adv_envs.sim.state import ACTOR, EGO, ROUTE_POINT, Packed, Worlds
+from adv_envs.sim.state import ACTOR, EGO, ROUTE_POINT, STOP, Packed, Worlds
+
+Tables = dict[str, FloatArray]
 
 
 class Observer(abc.ABC):
     """An observation space, the code that fills it, and names for its parts.
+
+    Its methods return a batch: an array with a row for each observation, or a dict of such arrays.
 
     Attributes:
         space: The space of one observation.
@@ -24,17 +32,26 @@ class Observer(abc.ABC):
             second pass over the worlds. Otherwise None.
     """
 
-    space: spaces.Box
-    fields: Mapping[str, Field]
+    space: spaces.Space[Any]
+    fields: Mapping[str, Field | Column]
     step_layout: int | None = None
 
     @abc.abstractmethod
-    def observe(self, engine: Engine, worlds: IntArray) -> FloatArray:
-        """Return what the ego observes in each of some started worlds, without changing them."""
+    def zeros(self, count: int) -> Any:
+        """Return a batch that holds only zeros."""
 
     @abc.abstractmethod
-    def observe_track(self, engine: Engine, world: int, track: int) -> FloatArray:
-        """Return what any track that is in a world now observes."""
+    def observe(self, engine: Engine, worlds: IntArray) -> Any:
+        """Return what the ego observes of `engine.perceived` in each of some started worlds, without changing them."""
+
+    @abc.abstractmethod
+    def observe_other(self, engine: Engine, world: int, slot: int) -> Any:
+        """Return a batch of one: what another actor observes of the true world."""
+
+    def observe_track(self, engine: Engine, world: int, track: int) -> Any:
+        """Return a batch of one: what any track that is in a world now observes."""
+        slot = engine.slot(world, track)
+        return self.observe(engine, np.array([world])) if slot == EGO else self.observe_other(engine, world, slot)
 
 
 class VectorObserver(Observer):
@@ -45,29 +62,63 @@ class VectorObserver(Observer):
         self.fields = FIELDS[layout]
         self.step_layout = self._layout = LAYOUTS.index(layout)
 
+    def zeros(self, count: int) -> FloatArray:
+        """Return zeros, shape (count, 112)."""
+        return np.zeros((count, OBSERVATION_SIZE), np.float32)
+
     def observe(self, engine: Engine, worlds: IntArray) -> FloatArray:
         """Return the observations, shape (len(worlds), 112)."""
         out = np.empty((len(worlds), OBSERVATION_SIZE), np.float32)
-        engine.run(_observe_egos, len(worlds), worlds, self._layout, out)
+        engine.run_on_perceived(_observe_egos, len(worlds), worlds, self._layout, out)
         return out
 
-    def observe_track(self, engine: Engine, world: int, track: int) -> FloatArray:
-        """Return the observation, shape (112,)."""
-        slot = engine.slot(world, track)
-        if slot == EGO:
-            return self.observe(engine, np.array([world]))[0]
-        out = np.empty(OBSERVATION_SIZE, np.float32)
+    def observe_other(self, engine: Engine, world: int, slot: int) -> FloatArray:
+        """Return the observation, shape (1, 112)."""
+        out = self.zeros(1)
         spare, spare_route = np.zeros(1, ACTOR), np.zeros(engine.bank.max_steps + 1, ROUTE_POINT)
-        observe_other(engine.bank.packed, engine.worlds, world, slot, self._layout, spare, spare_route, out)
+        observe_other(engine.bank.packed, engine.worlds, world, slot, self._layout, spare, spare_route, out[0])
         return out
 
 
-OBSERVERS = dict.fromkeys(LAYOUTS, VectorObserver)
+class ObjectObserver(Observer):
+    """Tables of the ego, the nearest road users, the route, the map nearby and the lights ahead."""
+
+    def __init__(self) -> None:
+        self.space = spaces.Dict({key: spaces.Box(-1.0, 1.0, shape, np.float32) for key, shape in SHAPES.items()})
+        self.fields = COLUMNS
+
+    def zeros(self, count: int) -> Tables:
+        """Return tables of padding."""
+        return {key: np.zeros((count, *shape), np.float32) for key, shape in SHAPES.items()}
+
+    def observe(self, engine: Engine, worlds: IntArray) -> Tables:
+        """Return the tables, each with a first axis of len(worlds)."""
+        out = self.zeros(len(worlds))
+        engine.run_on_perceived(objects.observe_egos, len(worlds), worlds, _as_records(out))
+        return out
+
+    def observe_other(self, engine: Engine, world: int, slot: int) -> Tables:
+        """Return the tables, each with a first axis of 1."""
+        out, n_stops = self.zeros(1), engine.bank.packed.index["n_stops"][engine.worlds.state["scene"][world]]
+        route = np.zeros(engine.bank.max_steps + 1, ROUTE_POINT)
+        spare = objects.ObserverSpare(np.zeros(1, ACTOR), route, np.zeros(n_stops, STOP))
+        objects.observe_other(engine.bank.packed, engine.worlds, world, slot, spare, _as_records(out))
+        return out
+
+
+OBSERVERS: dict[str, Callable[[], Observer]] = {
+    **{layout: functools.partial(VectorObserver, layout) for layout in LAYOUTS},
+    OBJECT_LAYOUT: ObjectObserver,
+}
 
 
 def make_observer(layout: str) -> Observer:
     """Return the observer that the argument `layout` names."""
-    return OBSERVERS[layout](layout)
+    return OBSERVERS[layout]()
+
+
+def _as_records(tables: Tables) -> objects.ObjectTables:
+    return objects.ObjectTables(*[tables[key].view(ROW_TYPES[key])[..., 0] for key in objects.ObjectTables._fields])
 
 
 @kernel
