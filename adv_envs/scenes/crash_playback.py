@@ -45,7 +45,8 @@ def as_simulated(scene: Scene, whole_log: bool = False) -> Scene:
     sizes = scene.sizes.copy()
     sizes[paths.tracks, :2] = paths.sizes
     lights = dataclasses.replace(scene.lights, states=_with_length(scene.lights.states, n_steps, "edge"))
-    return dataclasses.replace(scene, sizes=sizes, lights=lights, **states)
+    held_steps = min(scene.held_steps, n_steps - 1)
+    return dataclasses.replace(scene, sizes=sizes, lights=lights, held_steps=held_steps, **states)
 
 
 def _goes_on_as_logged(scene: Scene, paths: Paths, row: int, end: int) -> bool:

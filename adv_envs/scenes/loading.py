@@ -12,9 +12,12 @@ from adv_envs.scenes.procedural import DEFAULT_COUNT, KINDS, MAX_COUNT, syntheti
 from adv_envs.scenes.reading import PathReader
 from adv_envs.scenes.scene import Scene
 from adv_envs.scenes.scene_set import SceneEntry, SceneSet
+from adv_envs.scenes.suites import DATA_NAME, suite_scenes
 
 Source = str | os.PathLike[str] | Scene | SceneSet
 Data = Source | Sequence[Source] | None
+DEFAULT_DATA = "synthetic-city:1000"
+DEFAULT_DATA_OF_0_2 = "synthetic:1000"  # What a run or a report of that version means if it names no data.
 _SYNTHETIC = re.compile(f"synthetic(-({'|'.join(KINDS)}))?")
 _MAX_DIGITS = 100
 
@@ -23,9 +26,10 @@ def load_scenes(path: Data = None, *, skip_bad: bool = False, map_origin: Sequen
     """Read scenes, detecting the format from the content. Warnings say what was corrected or passed over.
 
     Args:
-        path: A file, a folder (searched recursively), a `Scene`, a `SceneSet`, or a list of them. None gives the
-            synthetic scenes, and "synthetic:COUNT" or "synthetic:COUNT:SEED" gives other synthetic ones. With a kind
-            of `synthetic_scenes` it is "synthetic-KIND:COUNT:SEED".
+        path: A file, a folder (searched recursively), a `Scene`, a `SceneSet`, or a list of them. None gives
+            "synthetic-city:1000". Synthetic scenes are named "synthetic-KIND:COUNT:SEED", with a kind of
+            `synthetic_scenes`. The kind, the seed, or the count and the seed may be left out. "ncap" and "r157" give
+            the cases of a standard suite, "ncap-twins" their harmless twins, and "ncap:CPNA,CPFA" some families.
         skip_bad: Leave out files that cannot be read and scenes that cannot be driven, and list them in
             `SceneSet.skipped`. By default an unreadable file is an error.
         map_origin: The latitude and longitude [degrees] of the tracks' point (0, 0), for Lanelet2 maps that have real
@@ -37,7 +41,7 @@ def load_scenes(path: Data = None, *, skip_bad: bool = False, map_origin: Sequen
     """
     origin = None if map_origin is None else checked_origin(map_origin, "map_origin")
     if path is None:
-        return synthetic_scenes()
+        return _synthetic(DEFAULT_DATA)
     if isinstance(path, SceneSet) and not skip_bad:
         return path
     sources = [_set_or_path(source) for source in (path if isinstance(path, list | tuple) else [path])]
@@ -89,20 +93,29 @@ def drivable_split(data: Data, split: str, skip_bad: bool) -> SceneSet:
     return scenes
 
 
+def is_synthetic(data: object) -> bool:
+    """Return whether `data` is a name of synthetic scenes. A file or folder of that name comes first."""
+    if not isinstance(data, str) or os.path.exists(data):
+        return False
+    return bool(_SYNTHETIC.fullmatch(data.partition(":")[0]) or DATA_NAME.fullmatch(data))
+
+
 def _set_or_path(source: object) -> SceneSet | Path:
     if isinstance(source, Scene | SceneSet):
         return source if isinstance(source, SceneSet) else SceneSet([source])
-    if isinstance(source, str) and _SYNTHETIC.fullmatch(source.partition(":")[0]) and not os.path.exists(source):
-        return _synthetic(source)
+    if is_synthetic(source):
+        return _synthetic(str(source))
     if isinstance(source, str | os.PathLike) and os.fspath(source):
         return Path(source)
     raise SceneError(f"data={source!r} is not a path, a Scene or a SceneSet. Give one of those, or a list.")
 
 
 def _synthetic(name: str) -> SceneSet:
+    if DATA_NAME.fullmatch(name):
+        return suite_scenes(name)
     prefix, *numbers = name.split(":")
     if len(numbers) > 2 or not all(number.isdecimal() and len(number) <= _MAX_DIGITS for number in numbers):
-        raise SceneError(f"data={name!r} is malformed. Write 'synthetic:COUNT' or 'synthetic:COUNT:SEED'.")
+        raise SceneError(f"data={name!r} is malformed. Write '{prefix}:COUNT' or '{prefix}:COUNT:SEED'.")
     count = int(numbers[0]) if numbers else DEFAULT_COUNT
     seed = int(numbers[1]) if len(numbers) == 2 else 0
     if not 1 <= count <= MAX_COUNT:

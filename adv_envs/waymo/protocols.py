@@ -7,6 +7,7 @@ from typing import Any
 
 from adv_envs.scenes import SceneSet
 from adv_envs.scenes.stored_crash import WORLD_ARGUMENTS, CrashSetting
+from adv_envs.scenes.suites import TOP_SPEED, Suite, suite_of
 from adv_envs.sim.dynamics.specification import LOGGED, Vehicle, checked_vehicle
 from adv_envs.sim.dynamics.vehicle import METADRIVE_BRAKING
 from adv_envs.sim.state import DT
@@ -49,6 +50,17 @@ def remembered_world(scenes: SceneSet) -> dict[str, Any]:
         )
         return {}
     return worlds[0] if all(settings) else {}
+
+
+def suite_vehicle(suite: Suite) -> Vehicle:
+    """Return the car for which a standard suite's cases are laid out."""
+    return Vehicle(length=suite.car.length, width=suite.car.width, wheelbase=suite.wheelbase, top_speed=TOP_SPEED)
+
+
+def vehicle_for(scenes: SceneSet) -> Vehicle | None:
+    """Return the car of the first scene's suite if all scenes come from standard suites, or else None."""
+    first = suite_of(scenes.entries[0]) if len(scenes) else None
+    return suite_vehicle(first) if first and all(map(suite_of, scenes.entries)) else None
 
 
 def whole_world(arguments: dict[str, Any]) -> dict[str, Any]:

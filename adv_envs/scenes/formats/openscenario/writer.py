@@ -77,6 +77,8 @@ def _add_facts(
             facts[name] = entities[track].name
     if paths and not free_ego:
         facts["CrashTime"] = times[paths.n_steps - 1]
+    if scene.held_steps:
+        facts["EgoHeldUntil"] = round(scene.held_steps * scene.dt, 6)
     facts |= zip(("OriginX", "OriginY", "OriginZ"), origin.tolist(), strict=True)
     declarations = add(root, "ParameterDeclarations")
     for name, value in facts.items():

@@ -20,7 +20,7 @@ from adv_envs.scenes.kinds import LightState
 from adv_envs.scenes.scene import STATE_FIELDS, Lights, Scene
 
 EXPORT_KEY = "adv_drive"  # The key in `metadata` for what our exports hold beyond the layout.
-EXPORT_VERSION = 3  # Version 2 added "opponents", and version 3 "crash" and "log".
+EXPORT_VERSION = 3  # Version 2 added "opponents", and version 3 "crash", "log" and "held_steps".
 
 
 def export_record(scene: Scene, keys: list[str], written: BoolArray, with_log: bool) -> dict[str, Any]:
@@ -36,6 +36,7 @@ def export_record(scene: Scene, keys: list[str], written: BoolArray, with_log: b
         "version": EXPORT_VERSION,
         "dt": float(scene.dt),
         "recording": scene.recording,
+        "held_steps": scene.held_steps,
         "opponents": [keys[track] for track in scene.opponents],
         "unseen_tracks": [
             [track, keys[track], int(scene.kinds[track]), scene.sizes[track].tolist()]
@@ -64,6 +65,8 @@ def restore_exported_scene(scene: Scene, record: dict[str, Any], labels: list[st
     scene = _with_all_tracks(scene, record, labels)
     if "log" in record:
         scene = _with_log(scene, record["log"])
+    if "held_steps" in record:
+        scene = dataclasses.replace(scene, held_steps=record["held_steps"])
     if "crash" in record:
         return dataclasses.replace(scene, crash=crash_from_record(record["crash"], scene))
     if old_failures.is_failure(scene, record["version"], path):
