@@ -39,3 +39,5 @@ from .shail import SHAIL as SHAIL
 from .shail import SHAILTRPO as SHAILTRPO
 from .shail import OptionPolicy as OptionPolicy
 from .shail import SectorFeatures as SectorFeatures
+from .suites.result_files import load_suite as load_suite
+from .suites.run import suite as suite

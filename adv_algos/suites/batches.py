@@ -119,9 +119,8 @@ def _finish(jobs: Sequence[_Job], title: str, ray_address: str | None) -> list[A
         return []
     answers: list[Any] = [None] * len(jobs)
     numbered = ((number, (job.work,)) for number, job in enumerate(jobs))
-    with tqdm(
-        total=sum(job.n_runs for job in jobs), desc=title, unit="case", delay=1, leave=False, disable=None
-    ) as bar:
+    total = sum(job.n_runs for job in jobs)
+    with tqdm(total=total, desc=title, unit="case", delay=1, leave=False, disable=None) as bar:
         for number, answer in run_jobs(operator.call, numbered, ray_address):
             answers[number] = answer
             bar.update(jobs[number].n_runs)

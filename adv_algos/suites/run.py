@@ -16,11 +16,7 @@ from adv_algos.suites.followers import FOLLOWER_ENV
 from adv_algos.suites.grids import Grid, import_families, lay_out
 from adv_algos.suites.playing import Player, play
 from adv_algos.suites.result_files import FILES, write_result
-from adv_algos.suites.results import (
-    Counts,
-    SuiteResult,
-    SuiteSettings,
-)
+from adv_algos.suites.results import Counts, SuiteResult, SuiteSettings
 from adv_envs._support.arguments import check_choice, check_flag, check_number
 from adv_envs._support.watchdog import limiting_calls
 from adv_envs.errors import InputError

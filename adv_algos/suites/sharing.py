@@ -13,7 +13,7 @@ from adv_envs.sim.state import Packed
 def pack_cases(bank: SceneBank, scenes: Sequence[Scene]) -> None:
     """Fill the bank of some cases. A case that is like an earlier one takes all but its log from that one.
 
-    That leaves it with the other case's routes for its targets, so the bank serves only replayed traffic without attack.
+    Its targets then have the other case's routes, so the bank serves only replayed traffic without attack.
     """
     store, firsts = bank.store, dict[Hashable, int]()
     for index, scene in enumerate(scenes):
