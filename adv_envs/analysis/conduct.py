@@ -121,9 +121,10 @@ def _replay(
         record.speeding_step = speeding_since(ego_route(packed, world), trail, held_steps)
         record.red_light_step, record.least_time_to_collision = -1, HORIZON
         restart(packed, worlds, w, reactive)
-        for step in range(1, len(trail)):
+        for step in range(len(trail)):
             along_before = ego.along
-            step_to(packed, worlds, w, trail[step], reactive)
+            if step > 0:
+                step_to(packed, worlds, w, trail[step], reactive)
             if _any(brakes_hard[w, step : step + _RECENT_STEPS + 1]):
                 has_reason[w, step] = has_reason_to_brake(packed, worlds, w, spare[w])
             if step > held_steps:
