@@ -9,6 +9,7 @@ validation:
 nav:
   - Start: index.md
   - Attacking a policy: attack.md
+  - Planners: planners.md
   - Environments:
       - AdvWaymo-v0: environment.md
       - Adversaries and shields: adversaries.md

@@ -15,6 +15,7 @@ EXAMPLES = Path(__file__).parents[1] / "examples"
     ("command", "expected"),
     [
         ("own_policy.py --data synthetic:6", "escapes: True"),
+        ("own_planner.py", "under attack, crash"),
         ("own_data.py", "0% as logged, 100% under cat"),
         ("own_adversary.py", "These candidates crash"),
         ("seal_and_reskill.py --data synthetic:10 --effort 0.002 --steps 64", "Under seal: success"),

@@ -15,7 +15,7 @@ from adv_envs._support.keywords import StoreKeywords, parse_keyword
 from adv_envs._support.watchdog import DEFAULT_TIMEOUT
 from adv_envs.errors import InputError
 
-POLICY_HELP = "a run folder, a model .zip, module:callable, or a built-in name such as replay, idm or random"
+POLICY_HELP = "a run folder, a model .zip, module:function or module:Planner, or a built-in name such as idm or pdm"
 
 
 def add_data(parser: argparse.ArgumentParser) -> None:
@@ -107,11 +107,12 @@ def refuse_keywords(kwargs: dict[str, Any], taken: Iterable[str]) -> None:
 
 
 def announce_synthetic(kwargs: dict[str, Any], env_id: str = "AdvWaymo-v0") -> None:
-    """Say so if the scenes are the synthetic default."""
+    """Say so if the scenes are synthetic ones."""
     from adv_algos.models.tasks import has_scenes
+    from adv_envs.scenes.loading import is_synthetic
 
-    if kwargs.get("data") is None and has_scenes(env_id):
-        print("No --data was given, so the scenes are synthetic.", file=sys.stderr)
+    if has_scenes(env_id) and (kwargs.get("data") is None or is_synthetic(kwargs["data"])):
+        print("The scenes are synthetic. Give --data PATH for recorded ones.", file=sys.stderr)
 
 
 def add_out(parser: argparse.ArgumentParser, default: str | None = None) -> None:
