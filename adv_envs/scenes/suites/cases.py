@@ -1,7 +1,6 @@
 """`Case`: one test as a ground plan, from which a scene is made."""
 
 import dataclasses
-import functools
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -18,6 +17,7 @@ from adv_envs.scenes.suites.roads import Junction, StraightRoad
 
 KMH = 1 / 3.6  # m/s in 1 km/h
 MAX_SPEED = 70.0  # m/s
+_MAX_REACH = 30_000.0  # m
 _MAX_SECONDS = (MAX_STEPS - 1) * DT
 
 
@@ -62,6 +62,8 @@ class RoadUser:
                 f"A road user's motion does not fit the case's {n_steps} steps ({error}). Give each field one number, "
                 "or one for each time of timeline(seconds)."
             ) from error
+        if not (np.abs(rows) <= _MAX_REACH).all():  # This also refuses NaN.
+            raise InputError(f"A road user's motion holds NaN, or goes beyond {_MAX_REACH:.0f} m. Give it in SI units.")
         return rows
 
 
@@ -76,6 +78,7 @@ class Case:
         begins: The ego is held on its path and at its speed until this time [s].
         road: The map.
         ego: The motion of an ego that keeps its speed. By default its centre starts at the origin and heads along +x.
+        target_states: The `RoadUser.states` of each target, shape (n_targets, 5, n_steps).
     """
 
     speed: float
@@ -84,28 +87,26 @@ class Case:
     begins: float = 0.0
     road: StraightRoad | Junction = dataclasses.field(default_factory=StraightRoad)
     ego: RoadUser | None = None
+    target_states: FloatArray = dataclasses.field(init=False, repr=False)
 
     def __post_init__(self) -> None:
         check_number("A case's speed, in m/s,", self.speed, 0.25, MAX_SPEED)
         check_number("A case's seconds", self.seconds, 1, _MAX_SECONDS)
         check_number("The time at which a case begins", self.begins, 0, self.seconds)
+        if not (isinstance(self.targets, list | tuple) and all(isinstance(user, RoadUser) for user in self.targets)):
+            raise InputError(f"A case's targets are {self.targets!r}. Give a list of RoadUser.")
+        states = np.array([target.states(self.n_steps) for target in self.targets])
+        object.__setattr__(self, "target_states", states.reshape(-1, 5, self.n_steps))
 
     @property
     def n_steps(self) -> int:
         """The number of states of each road user."""
         return round(self.seconds / DT) + 1
 
-    @functools.cached_property
-    def target_states(self) -> FloatArray:
-        """The `RoadUser.states` of each target, shape (n_targets, 5, n_steps)."""
-        return np.array([target.states(self.n_steps) for target in self.targets]).reshape(-1, 5, self.n_steps)
-
     def scene(self, name: str, car: Body) -> Scene:
         """Return the synthetic scene in which the ego, with that body, is track 0 and keeps its speed."""
         ego = self.ego or RoadUser(car, self.speed * timeline(self.seconds), vx=self.speed, vy=0.0)
         states = np.concatenate([ego.states(self.n_steps)[None], self.target_states])
-        if not np.isfinite(states).all():
-            raise InputError(f"In the case {name!r}, a road user's motion holds NaN or infinity. Give finite numbers.")
         bodies = np.array([car, *(target.body for target in self.targets)])
         moving = np.flatnonzero(self.target_states[:, 3:].any(axis=(1, 2))) + 1
         fields = self.road.map_fields(float(np.abs(states[:, :2]).max()))
