@@ -7,12 +7,14 @@ import numpy as np
 
 from adv_algos.goose.designer import Designer, load_designer
 from adv_envs._support.arguments import check_number
-from adv_envs._support.arrays import IntArray, Records
+from adv_envs._support.arrays import BoolArray, IntArray, Records
 from adv_envs.adversaries import ATTACK_STEP, Adversary, LaneGraphSampler, RolloutMemory
-from adv_envs.adversaries.opponents import begin_plan, shared_opponents
+from adv_envs.adversaries.opponents import begin_plan, plan_candidate, shared_opponents
+from adv_envs.adversaries.restraint import make_restraint, restrain_plans
 from adv_envs.goose import GooseConfig
 from adv_envs.goose.design_batch import DesignBatch
 from adv_envs.goose.roles import Roles
+from adv_envs.scenes import TrackKind
 from adv_envs.sim.bank import SceneBank
 from adv_envs.sim.engine import Engine
 from adv_envs.sim.plans import OPPONENT_PLAN
@@ -26,7 +28,8 @@ class GooseAdversary(Adversary):
     """A frozen designer bends the opponent's curve against the ego's last rollout, and a limited car tracks it.
 
     The opponent is the vehicle that `cat` would choose. An attack takes 1 + `n_chains` x `n_actions` simulations at
-    most, and is kept until the rollout changes.
+    most, and is kept until the rollout changes. Outside `protocol="cat"`, each curve is made feasible before it is
+    judged.
 
     Args:
         designer: A run folder, a `.zip` or a model of `AdvGoose-v0`. By default the shipped one, which learned the
@@ -68,6 +71,9 @@ class GooseAdversary(Adversary):
             for i in able:
                 log = logs[index["poses"][all_roles[i].scene] + chosen["poses"][i] :]
                 future = plans.plan(all_roles[i])[ATTACK_STEP:]
+                if not future[0]["valid"]:  # No curve could be made feasible, but each of `cat`'s candidates is.
+                    plan_candidate(engine.worlds, worlds[i], chosen[i], log, ATTACK_STEP + len(future), 0)
+                    continue
                 number = begin_plan(engine.worlds, worlds[i], chosen[i], log)
                 engine.worlds.plans[worlds[i], number, ATTACK_STEP:][: len(future)] = future
 
@@ -113,8 +119,11 @@ class _Plans:
         chains = firsts[:, None] + len(all_roles) * np.arange(n_chains)  # The worlds of each attack.
 
         def distances(worlds: IntArray) -> Any:
-            batch.simulate(worlds.ravel())
-            return goal.excess(goal.achieved(batch.designs.measures[worlds]), goal.desired()).sum(axis=-1)
+            batch.trace(worlds.ravel())
+            clear = True if batch.engine.bank.published else self._restrain(worlds.ravel()).reshape(worlds.shape)
+            batch.play(worlds.ravel())
+            excess = goal.excess(goal.achieved(batch.designs.measures[worlds]), goal.desired()).sum(axis=-1)
+            return np.where(clear, excess, np.inf)
 
         batch.assign_roles(firsts, all_roles)
         for world, rollout in enumerate(rollouts):
@@ -139,7 +148,25 @@ class _Plans:
             winners = worlds[improved, found.argmin(axis=1)[improved]]
             least[unsolved[improved]] = found.min(axis=1)[improved]
             best[unsolved[improved]] = batch.engine.worlds.plans[winners, OPPONENT_PLAN]
+        best["valid"][np.isinf(least)] = False
         return best
+
+    def _restrain(self, worlds: IntArray) -> BoolArray:
+        """Make the plans of some worlds of the batch feasible, and return where that worked."""
+        engine, designs = self.batch.engine, self.batch.designs.state[worlds]
+        state, store, plans = engine.worlds.state[worlds], engine.bank.store, engine.worlds.plans
+        restraint, clear = make_restraint(engine.bank, state["scene"]), np.empty(len(worlds), bool)
+        attackers = restraint.attackers
+        attackers["scene"], attackers["track"], attackers["kind"] = (
+            state["scene"],
+            designs["opponent"],
+            TrackKind.VEHICLE,
+        )
+        attackers["ego"] = store.tables["egos"][store.index["egos"][state["scene"]] + state["ego_choice"]]
+        attackers["half_length"], attackers["half_width"] = designs["half_length"], designs["half_width"]
+        rows = worlds * plans.shape[1] + OPPONENT_PLAN
+        restrain_plans(engine.bank.packed, restraint, plans.reshape(-1, plans.shape[2]), rows, clear)
+        return clear
 
 
 def _digest(roles: Roles, rollout: Records) -> int:

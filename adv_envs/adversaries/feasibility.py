@@ -58,6 +58,7 @@ _MOST_NOISE = 0.05  # m; a rougher course is motion
 _DEVIATIONS = 4.0  # of noise, by which a measurement may pass a limit
 _SLIP, _SLIP_SPEED = 0.35, 0.5  # A car's sideways speed is at most this share of its forward speed, plus this [m/s].
 _CURVATURE, _HEADING_NOISE = 0.35, 0.15  # 1/m, rad
+_CRAWLING = 1.0  # m/s; below it the heading gives the direction of travel
 _SAME_PLACE = 1e-3  # m
 _OVERLAP_NOISE = 0.2  # m by which an overlap that the recording began may deepen
 
@@ -184,12 +185,14 @@ def _measure(
     before, middle, after = poses[step - 2 * stride], poses[step - stride], poses[step]
     seconds, error = stride * DT, _DEVIATIONS * noise
     speed, slip = to_frame(middle, (after.x - before.x) / (2 * seconds), (after.y - before.y) / (2 * seconds))
-    speed_error = error * math.sqrt(2.0) / (2 * seconds)
-    if norm(speed, slip) > _TOLERANCE * limits.speed + speed_error:
+    moving, speed_error = norm(speed, slip), error * math.sqrt(2.0) / (2 * seconds)
+    if moving > _TOLERANCE * limits.speed + speed_error:
         return Breach.SPEED
     ax, ay = _acceleration(before, middle, after, seconds)
-    forward, sideways = to_frame(middle, ax, ay)
-    gain, acceleration_error = math.copysign(1.0, speed) * forward, error * math.sqrt(6.0) / seconds**2
+    forward, left = to_frame(middle, ax, ay)
+    cos, sin = (speed / moving, slip / moving) if moving > _CRAWLING else (math.copysign(1.0, speed), 0.0)
+    gain, sideways = forward * cos + left * sin, left * cos - forward * sin
+    acceleration_error = error * math.sqrt(6.0) / seconds**2
     if gain > _TOLERANCE * limits.acceleration + acceleration_error:
         return Breach.ACCELERATION
     if -gain > _TOLERANCE * limits.braking + acceleration_error:
@@ -223,27 +226,33 @@ def first_touch(
     """
     scene = packed.index[worlds.state[w].scene]
     tracks, log = packed.tracks[scene.tracks :][: scene.n_tracks], packed.log[scene.log :]
-    length, width = road_user.half_length, road_user.half_width
     for step in range(first, min(last + 1, len(poses))):
-        pose, others = poses[step], log[step * len(tracks) :]
-        for row in range(len(tracks) if pose.valid else 0):
-            other, track = others[row], tracks[row]
-            if not boxes_overlap(pose, length, width, other, track.half_length, track.half_width):
-                continue
-            if not (other.valid and is_third_party(packed, worlds, w, road_user.track, row)):
-                continue
-            if first > 0:
-                start, its_start = poses[first - 1], log[(first - 1) * len(tracks) + row]
-                recorded = box_gap(start, length, width, its_start, track.half_length, track.half_width)
-                gap = box_gap(pose, length, width, other, track.half_length, track.half_width)
-                if start.valid and its_start.valid and recorded <= 0 and gap > recorded - _OVERLAP_NOISE:
-                    continue
-            return step
+        for row in range(len(tracks) if poses[step].valid else 0):
+            touches = touches_anew(road_user, poses, tracks, log, row, first, step)
+            if touches and _is_third_party(packed, worlds, w, road_user.track, row):
+                return step
     return -1
 
 
 @kernel
-def is_third_party(packed: Packed, worlds: Worlds, w: int, track: int, row: int) -> bool:
+def touches_anew(
+    road_user: Record, poses: Records, tracks: Records, log: Records, row: int, first: int, step: int
+) -> bool:
+    """Return whether a road user overlaps a row of a scene's log at a step, and more than it did before `first`."""
+    pose, other, track = poses[step], log[step * len(tracks) + row], tracks[row]
+    length, width = road_user.half_length, road_user.half_width
+    if not (boxes_overlap(pose, length, width, other, track.half_length, track.half_width) and other.valid):
+        return False
+    start, its_start = poses[max(first - 1, 0)], log[max(first - 1, 0) * len(tracks) + row]
+    if not (first > 0 and start.valid and its_start.valid):
+        return True
+    recorded = box_gap(start, length, width, its_start, track.half_length, track.half_width)
+    gap = box_gap(pose, length, width, other, track.half_length, track.half_width)
+    return recorded > 0 or gap < recorded - _OVERLAP_NOISE
+
+
+@kernel
+def _is_third_party(packed: Packed, worlds: Worlds, w: int, track: int, row: int) -> bool:
     """Return whether a row of world `w`'s scene is neither the ego, nor that track, nor another attacker."""
     world = worlds.state[w]
     other = packed.tracks[packed.index[world.scene].tracks + row]

@@ -10,7 +10,9 @@ from adv_envs._support.arrays import FloatArray, IntArray, Record, Records
 from adv_envs._support.jit import kernel
 from adv_envs.adversaries.base import Adversary, EgoInfo
 from adv_envs.adversaries.candidates import ATTACK_STEP
+from adv_envs.adversaries.guarded_piloting import apply_guarded_controls
 from adv_envs.adversaries.memory import MemoryTables, RolloutMemory, rollouts_of
+from adv_envs.adversaries.restraint import Restraint, describe_opponent, make_restraint
 from adv_envs.adversaries.scoring import meeting_step
 from adv_envs.core.policy import checked_controls
 from adv_envs.errors import InputError
@@ -62,8 +64,9 @@ class Pilot(abc.ABC):
 class HybridAdversary(Adversary):
     """A planner gives the opponent a plan, and a pilot takes over shortly before the predicted collision.
 
-    The pilot keeps the same limits as the built-in plans do, so nothing jumps at the hand-over. Any further road
-    users with plans keep to them.
+    The pilot keeps the same limits as the built-in plans do, so nothing jumps at the hand-over. Outside
+    `protocol="cat"`, an action is refused if it leaves no way to stay on the road and clear of third parties. Any
+    further road users with plans keep to them.
 
     Args:
         planner: An adversary that is not reactive.
@@ -107,11 +110,19 @@ class HybridAdversary(Adversary):
         count = _select_due(engine.bank.packed, engine.worlds, piloted)
         if count:
             piloted = piloted._replace(worlds=piloted.worlds[:count])
-            _drive(engine.worlds, piloted, checked_controls(self.pilot, self.pilot.act(engine, piloted, ego), count))
+            actions = checked_controls(self.pilot, self.pilot.act(engine, piloted, ego), count)
+            if engine.bank.published:
+                _drive(engine.worlds, piloted, actions)
+            else:
+                restraint = make_restraint(engine.bank, engine.worlds.state["scene"][piloted.worlds])
+                engine.run(_drive_guarded, count, piloted, restraint, actions)
 
     def settle(self, engine: Engine, worlds: IntArray) -> None:
-        """Let each opponent that was handed over roll on along its plan, at its present speed."""
-        _settle(engine.bank.packed, engine.worlds, _piloted(engine, worlds), np.zeros(1, engine.worlds.actors.dtype))
+        """Let each opponent that was handed over roll on along its plan, at its present speed if it can."""
+        piloted = _piloted(engine, worlds)
+        piloted.hand_overs["step"][worlds] = _NEVER
+        if engine.bank.published:  # Otherwise each of the pilot's steps has left such a plan.
+            _settle(engine.bank.packed, engine.worlds, piloted, np.zeros(1, engine.worlds.actors.dtype))
 
 
 def _piloted(engine: Engine, worlds: IntArray) -> PilotedOpponents:
@@ -199,10 +210,29 @@ def _drive(worlds: Worlds, piloted: PilotedOpponents, actions: FloatArray) -> No
 
 
 @kernel
+def _drive_guarded(
+    begin: int,
+    end: int,
+    packed: Packed,
+    worlds: Worlds,
+    piloted: PilotedOpponents,
+    restraint: Restraint,
+    actions: FloatArray,
+) -> None:
+    for i in range(begin, end):
+        w = piloted.worlds[i]
+        world, hand_over, plan = worlds.state[w], piloted.hand_overs[w, 0], plan_of(packed, worlds, w, OPPONENT_PLAN)
+        route, opponent = piloted.routes[w, : hand_over.n_route], worlds.actors[w, slot_of_plan(OPPONENT_PLAN)]
+        opponent.steer, opponent.throttle = world.side * clip(actions[i, 0], -1.0, 1.0), clip(actions[i, 1], -1.0, 1.0)
+        describe_opponent(packed, worlds, w, restraint.attackers[i])
+        apply_guarded_controls(packed, restraint, i, route, opponent, plan, world.step, hand_over.age)
+        hand_over.age += 1
+
+
+@kernel
 def _settle(packed: Packed, worlds: Worlds, piloted: PilotedOpponents, spare: Records) -> None:
     for w in piloted.worlds:
         world, hand_over = worlds.state[w], piloted.hand_overs[w, 0]
-        hand_over.step = _NEVER
         if world.n_plans > 0 and hand_over.age > 0:
             spare[0] = worlds.actors[w, slot_of_plan(OPPONENT_PLAN)]
             rest = plan_of(packed, worlds, w, OPPONENT_PLAN)[world.step + 1 :]

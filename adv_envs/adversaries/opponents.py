@@ -8,7 +8,10 @@ import numpy as np
 from adv_envs._support.arrays import FloatArray, IntArray, Record, Records
 from adv_envs._support.jit import kernel
 from adv_envs.adversaries.candidates import ATTACK_STEP, CandidateGenerator
+from adv_envs.adversaries.lane_graph import LaneGraphSampler
 from adv_envs.adversaries.memory import logged_rollout
+from adv_envs.adversaries.prior import LearnedPrior
+from adv_envs.adversaries.restraint import make_restraint, restrain_plans
 from adv_envs.adversaries.scoring import best_candidate
 from adv_envs.errors import InputError
 from adv_envs.scenes import TrackKind
@@ -69,7 +72,7 @@ class Opponents:
             if option is None:
                 continue
             track = int(option.choice["track"])
-            if track not in offsets:  # Several egos may have the same opponent.
+            if search.restrains or track not in offsets:  # Several egos may have the same opponent and futures.
                 offsets[track] = sum(map(len, poses))
                 poses += [track_poses(search.scene, track), option.futures.ravel()]
             choices[number] = option.choice
@@ -84,11 +87,17 @@ def shared_opponents(bank: SceneBank, generator: CandidateGenerator, all_egos: b
 
 
 class _Search:
-    """Finds the opponents of one scene, asking the generator about each vehicle at most once."""
+    """Finds the opponents of one scene, asking the generator about each vehicle at most once.
+
+    Attributes:
+        restrains: Whether it makes the futures feasible. Those of a user's generator stay as they are.
+    """
 
     def __init__(self, bank: SceneBank, index: int, generator: CandidateGenerator) -> None:
         self.scene = bank.scene(index)
         self._bank, self._index, self._generator = bank, index, generator
+        source = generator.generator if isinstance(generator, LearnedPrior) else generator
+        self.restrains = isinstance(source, LaneGraphSampler) and not bank.published
         self._tracks = bank.store.rows("tracks", index)
         self._futures: dict[int, tuple[Records, FloatArray]] = {}
 
@@ -106,6 +115,8 @@ class _Search:
             self._generate({track for number in searching for track in shortlists[number][stage]})
             for number in searching.copy():
                 options = [self._option(track, egos[number], rollouts[number]) for track in shortlists[number][stage]]
+                if self.restrains:
+                    options = self._restrain_best(options, number, rollouts[number], best[number] is not None)
                 # After the first try, only a hit is a reason to change the opponent.
                 found = [o for o in options if o and (best[number] is None or o.merit[0] > 0)]
                 if found:
@@ -144,6 +155,35 @@ class _Search:
         choice = np.array([(track, *self.scene.sizes[track, :2] / 2, 0, 0, len(priors))], CHOICE)[0]
         priors = priors / priors.sum()
         _penalise_third_party_hits(futures, choice, self._tracks, self._bank.log(self._index), ego, priors)
+        _, score, distance = best_candidate(futures.ravel(), priors, choice, rollout, len(rollout))
+        return _Option(choice, futures, priors, (score, -distance))
+
+    def _restrain_best(
+        self, options: list[_Option | None], ego_choice: int, rollout: Records, must_hit: bool
+    ) -> list[_Option | None]:
+        """Restrain the options from the best down, until the rest could not win. Restraint seldom adds merit."""
+        restrained: list[_Option | None] = []
+        to_beat = (0.0, np.inf if must_hit else -np.inf)
+        for option in sorted(filter(None, options), key=lambda option: option.merit, reverse=True):
+            if option.merit > to_beat and (result := self._restrain(option, ego_choice, rollout)):
+                restrained.append(result)
+                to_beat = max(to_beat, result.merit)
+        return restrained
+
+    def _restrain(self, option: _Option, ego_choice: int, rollout: Records) -> _Option | None:
+        """Return an option with its futures made feasible, and without those that cannot be; None if none is left."""
+        choice, count = option.choice.copy(), len(option.priors)
+        restraint = make_restraint(self._bank, np.full(count, self._index))
+        ego = self._bank.store.rows("egos", self._index)[ego_choice]
+        sizes = choice["half_length"], choice["half_width"]
+        restraint.attackers[:] = (self._index, ego, choice["track"], *sizes, TrackKind.VEHICLE)
+        plans, clear = np.empty((count, self.scene.n_steps), POSE), np.empty(count, bool)
+        plans[:, :ATTACK_STEP] = track_poses(self.scene, choice["track"])[:ATTACK_STEP]
+        plans[:, ATTACK_STEP:] = option.futures
+        restrain_plans(self._bank.packed, restraint, plans, np.arange(count), clear)
+        if not clear.any():
+            return None
+        futures, priors, choice["count"] = plans[clear, ATTACK_STEP:], option.priors[clear], clear.sum()
         _, score, distance = best_candidate(futures.ravel(), priors, choice, rollout, len(rollout))
         return _Option(choice, futures, priors, (score, -distance))
 

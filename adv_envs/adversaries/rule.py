@@ -6,16 +6,22 @@ from adv_envs.adversaries.base import Adversary
 from adv_envs.adversaries.candidates import ATTACK_STEP
 from adv_envs.adversaries.lane_graph import LaneGraphSampler
 from adv_envs.adversaries.memory import MemoryTables, RolloutMemory, newest_rollout
-from adv_envs.adversaries.opponents import OpponentTables, begin_plan, shared_opponents
+from adv_envs.adversaries.opponents import OpponentTables, begin_plan, plan_candidate, shared_opponents
+from adv_envs.adversaries.restraint import Restraint, describe_opponent, make_restraint, restrain
+from adv_envs.adversaries.scoring import best_candidate, meeting_step
 from adv_envs.sim.dynamics.kinematic import PREVIEW, chase, signed_speed
 from adv_envs.sim.engine import Engine
+from adv_envs.sim.plans import OPPONENT_PLAN, plan_of
 from adv_envs.sim.state import DT, Packed, Worlds
+
+_SHARES = (1.0, 0.8, 0.6, 0.4)  # of the rollout that the curve aims at, in the order in which they are tried
 
 
 class RuleAdversary(Adversary):
-    """Tracks a curve that meets the ego three quarters through its last rollout. It ignores the road.
+    """Tracks a curve that meets the ego three quarters through its last rollout.
 
-    The opponent is the vehicle that `cat` would choose, so that the two can be compared.
+    The opponent is the vehicle that `cat` would choose, so that the two can be compared. Under `protocol="cat"` it
+    ignores the road and the traffic. Otherwise it keeps clear of both, and aims at an earlier meeting if it must.
     """
 
     def prepare(self, engine: Engine, scenes: IntArray, memory: RolloutMemory) -> None:
@@ -24,8 +30,12 @@ class RuleAdversary(Adversary):
 
     def attack(self, engine: Engine, worlds: IntArray, memory: RolloutMemory) -> None:
         """Plan each world's curve."""
-        opponents = shared_opponents(engine.bank, LaneGraphSampler(), memory.all_egos)
-        engine.run(_attack, len(worlds), worlds, opponents.load(engine.worlds.state["scene"][worlds]), memory.tables)
+        scenes = engine.worlds.state["scene"][worlds]
+        opponents = shared_opponents(engine.bank, LaneGraphSampler(), memory.all_egos).load(scenes)
+        engine.run(_attack, len(worlds), worlds, opponents, memory.tables)
+        if not engine.bank.published:
+            restraint = make_restraint(engine.bank, scenes)
+            engine.run(_make_feasible, len(worlds), worlds, opponents, memory.tables, restraint)
 
 
 @kernel
@@ -44,13 +54,54 @@ def _attack(
         choice = opponents.choices[scene.choices + world.ego_choice]
         if choice.track < 0:
             continue
-        rollout, length = newest_rollout(memory, world), 0
-        while length < len(rollout) and rollout[length].valid:
-            length += 1
+        rollout = newest_rollout(memory, world)
+        length = _valid_length(rollout)
         if length > 0:
             log = opponents.poses[scene.poses + choice.poses :]
             index = begin_plan(worlds, w, choice, log)
             _track_curve(log, rollout[:length], worlds.plans[w, index, : ATTACK_STEP + len(rollout)])
+
+
+@kernel
+def _make_feasible(
+    begin: int,
+    end: int,
+    packed: Packed,
+    worlds: Worlds,
+    chosen: IntArray,
+    opponents: OpponentTables,
+    memory: MemoryTables,
+    restraint: Restraint,
+) -> None:
+    """Restrain each plan. Where that spoils a hit, try earlier meetings, and at last the best of `cat`'s candidates."""
+    for i in range(begin, end):
+        w, world = chosen[i], worlds.state[chosen[i]]
+        if world.n_plans == 0:
+            continue
+        scene, rollout = opponents.index[world.scene], newest_rollout(memory, world)
+        choice, plan = opponents.choices[scene.choices + world.ego_choice], plan_of(packed, worlds, w, OPPONENT_PLAN)
+        log, horizon, length = opponents.poses[scene.poses + choice.poses :], len(rollout), _valid_length(rollout)
+        describe_opponent(packed, worlds, w, restraint.attackers[i])
+        must_hit, found = meeting_step(plan[ATTACK_STEP:], choice, rollout, horizon)[1], False
+        for share in _SHARES:
+            if share < 1:
+                _track_curve(log, rollout[: max(int(share * length), 1)], plan)
+            found = restrain(packed, restraint, i, plan)
+            found = found and (not must_hit or meeting_step(plan[ATTACK_STEP:], choice, rollout, horizon)[1])
+            if found:
+                break
+        if not found:
+            priors = opponents.priors[scene.priors + choice.priors :][: choice.count]
+            best = best_candidate(log[len(plan) :], priors, choice, rollout, horizon)[0]
+            plan_candidate(worlds, w, choice, log, len(plan), best)
+
+
+@kernel
+def _valid_length(rollout: Records) -> int:
+    length = 0
+    while length < len(rollout) and rollout[length].valid:
+        length += 1
+    return length
 
 
 @kernel

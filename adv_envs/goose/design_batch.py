@@ -130,8 +130,17 @@ class DesignBatch:
 
     def simulate(self, worlds: IntArray) -> None:
         """Play the whole scenario of some worlds, and keep its measures in `designs`."""
+        self.trace(worlds)
+        self.play(worlds)
+
+    def trace(self, worlds: IntArray) -> None:
+        """Turn the curves of some worlds into the opponent's plans."""
+        tracked = self.config.motion == "tracked"
+        self.engine.run(trace_curves, len(worlds), self.designs, worlds, self._basis, self._basis_starts, tracked)
+
+    def play(self, worlds: IntArray) -> None:
+        """Let the ego of some worlds drive against the plans as they are, and keep the measures in `designs`."""
         engine, designs, tracked = self.engine, self.designs, self.config.motion == "tracked"
-        engine.run(trace_curves, len(worlds), designs, worlds, self._basis, self._basis_starts, tracked)
         if self._driver and len(worlds):
             closed_loop.drive(engine, designs, worlds, self._driver, LAYOUTS.index(self.config.layout))
         corridors = (self._corridors.store.index, *self._corridors.store.tables.values())
