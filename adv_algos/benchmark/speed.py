@@ -12,7 +12,15 @@ import numpy as np
 from tqdm import tqdm
 
 from adv_algos.benchmark.cores import on_cores
-from adv_algos.benchmark.runners import ENV_ID, BatchedRunner, MetaDriveRunner, Runner, SingleRunner
+from adv_algos.benchmark.runners import (
+    ENV_ID,
+    BatchedRunner,
+    IdlePlanner,
+    MetaDriveRunner,
+    PlannerRunner,
+    Runner,
+    SingleRunner,
+)
 from adv_envs._support.arguments import check_number
 from adv_envs._support.processes import available_cores
 from adv_envs.scenes import Data, SceneSet
@@ -58,11 +66,14 @@ def measure(
     runners: dict[str, Runner] = {
         "batched": BatchedRunner(scenes, n_worlds, None),
         "batched_protocol_cat": BatchedRunner(scenes, n_worlds, None, protocol="cat"),
+        "batched_objects": BatchedRunner(scenes, n_worlds, None, layout="objects"),
         "batched_cat": BatchedRunner(scenes, n_worlds, "cat"),
         "batched_seal": BatchedRunner(scenes, n_worlds, "seal"),
         **({"batched_two_threads": BatchedRunner(scenes, n_worlds, None, 2)} if available_cores() > 1 else {}),
         "single": SingleRunner(scenes, None),
         "single_cat": SingleRunner(scenes, "cat"),
+        "idle_planner": PlannerRunner(scenes, n_worlds, IdlePlanner),
+        "pdm": PlannerRunner(scenes, n_worlds, "pdm"),
     }
     picks = np.linspace(0, len(scenes) - 1, min(metadrive_scenes, len(scenes))).round().astype(int)
     sample, note = SceneSet(scenes.entries[index] for index in picks), None
@@ -92,6 +103,7 @@ def measure(
         "times_metadrive": {name: rate / reference for name, rate in rates.items()} if reference else None,
         "two_thread_speedup": rates["batched_two_threads"] / rates["batched"] if available_cores() > 1 else None,
         "cat_throughput_share": rates["batched_cat"] / rates["batched"],
+        "objects_throughput_share": rates["batched_objects"] / rates["batched"],
         "share_of_protocol_cat": rates["batched"] / rates["batched_protocol_cat"],
         "memory_worlds": _MEMORY_WORLDS,
         "memory_mb": _memory_of_worlds(scenes) / 1e6,

@@ -8,11 +8,14 @@ from adv_algos.cli import options
 _PARTS = ("engine", "training", "goose", "rcbf", "acc", "intersim")
 _ROWS = {
     "metadrive": "MetaDrive 0.4.3, without its resets",
+    "pdm": "the planner pdm",
+    "idle_planner": "a Python planner that does nothing",
     "single": "one env",
     "single_cat": "one env, cat",
     "batched": "batched, one thread",
     "batched_on_sample": "batched, one thread, MetaDrive's scenes only",
     "batched_protocol_cat": 'batched, one thread, protocol="cat"',
+    "batched_objects": 'batched, one thread, layout="objects"',
     "batched_cat": "batched, one thread, cat",
     "batched_seal": "batched, one thread, seal",
     "batched_two_threads": "batched, two threads",
@@ -75,6 +78,7 @@ def _print_engine(result: dict[str, Any]) -> None:
         print(f"Two threads give {result['two_thread_speedup']:.2f}x one.")
     print(f'The default world runs at {result["share_of_protocol_cat"]:.0%} of the speed under protocol="cat".')
     print(f"With cat, throughput is {result['cat_throughput_share']:.0%} of that without.")
+    print(f'With layout="objects", it is {result["objects_throughput_share"]:.0%} of that with the default layout.')
     print(f"{result['memory_worlds']} worlds take {result['memory_mb']:.0f} MB beyond the scenes.")
     print(f"Import to first step takes {result['startup_seconds']:.1f} s.")
     print(result["note"] or f"MetaDrive played {result['metadrive_scenes']} of the scenes.")

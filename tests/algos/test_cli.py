@@ -109,6 +109,7 @@ def test_bench_reports_every_figure(adv):
         adv("bench", "--data", "synthetic:3", "--worlds", 16, "--seconds", 0.02, "--metadrive-scenes", 1, "--json")[1]
     )
     assert {"metadrive", "batched", "batched_cat", "batched_seal", "single"} <= result["times_metadrive"].keys()
+    assert {"batched_objects", "idle_planner", "pdm"} <= result["times_metadrive"].keys()
     assert min(*result["steps_per_second"].values(), result["memory_mb"], result["startup_seconds"]) > 0
     figures = {
         "training": "times_metadrive",
