@@ -1,6 +1,7 @@
 """What a policy brings into a suite, and what the suite decides for it."""
 
 import dataclasses
+import functools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -16,7 +17,7 @@ from adv_envs.scenes.suites import Family, Suite
 from adv_envs.sim.dynamics.specification import Vehicle, checked_vehicle
 from adv_envs.waymo.protocols import suite_vehicle
 
-_OWN_HEADWAYS = {"fsm": study.fsm_headway, "rss": study.rss_headway}
+_WITH_OWN_GAP = {"fsm": study.Model.FSM, "rss": study.Model.RSS}
 _KEPT_FIELDS = ("max_acceleration", "max_braking")  # Of the policy's own car. The cases are laid out for the suite's.
 
 
@@ -62,10 +63,10 @@ def reference_player(name: str, player: Player) -> Player:
 
 def at_own_gap(families: Sequence[Family], given: Any) -> list[Family]:
     """Return the families with the time gap that the JRC's study gives `fsm` or `rss`, if the policy is one of them."""
-    headway = _OWN_HEADWAYS.get(given) if isinstance(given, str) else None
+    model = _WITH_OWN_GAP.get(given) if isinstance(given, str) else None
     return [
-        family.with_ranges({"headway_s": headway})
-        if headway and study.models_for(family) and "headway_s" not in family.axes
+        family.with_ranges({"headway_s": functools.partial(study.own_headway, model, family)})
+        if model and study.models_for(family) and "headway_s" not in family.axes
         else family
         for family in families
     ]

@@ -20,7 +20,7 @@ _DELAY, _PARAGRAPH_DELAY = 8, 4  # samples
 _COASTING, _PARAGRAPH_BRAKING = 0.4, 6.0  # m/s^2
 _DRIFT = 0.375  # m that a lead must move aside to reveal what is ahead of it
 _CAREFUL_TTC = 2.0  # s
-_TIE = 0.001  # m; a model that starts at exactly its own gap finds it unsafe
+_TIE = 0.001  # m
 
 
 class Model(enum.IntEnum):
@@ -44,17 +44,15 @@ def crashes(model: Model, family: Family, case: Case) -> bool:
     return bool(_crashes(int(model), case.speed, case.target_states, family.case is r157.cut_in))
 
 
-def fsm_headway(ego_kmh: float) -> list[float]:
-    """Return the time gap [s] at which the study starts the Fuzzy Safety Model behind a lead, as an axis."""
+def own_headway(model: Model, family: Family, ego_kmh: float) -> list[float]:
+    """Return the time gap [s] at which the study starts FSM or RSS behind a lead, as the values of an axis."""
     speed = KMH * ego_kmh
-    return [(fsm.stopping_gap(speed, speed, fsm.COMFORTABLE_BRAKING) + 2 * fsm.STANDING_GAP - _TIE) / speed]
-
-
-def rss_headway(ego_kmh: float) -> list[float]:
-    """Return the time gap [s] at which the study starts RSS behind a lead, as an axis."""
-    speed = KMH * ego_kmh
-    braked = rss.BRAKING * rss.REACTION_TIME
-    return [(rss.safe_gap(speed, max(speed - braked, 0.0)) + braked * rss.REACTION_TIME / 2) / speed]
+    if model == Model.RSS:
+        braked = rss.BRAKING * rss.REACTION_TIME
+        return [(rss.safe_gap(speed, max(speed - braked, 0.0)) + braked * rss.REACTION_TIME / 2) / speed]
+    # This gap is just where FSM's risk begins. The study finds it unsafe behind a braking lead, and only there.
+    tie = -_TIE if family.case is r157.deceleration else _TIE
+    return [(fsm.stopping_gap(speed, speed, fsm.COMFORTABLE_BRAKING) + 2 * fsm.STANDING_GAP + tie) / speed]
 
 
 @kernel
