@@ -45,7 +45,7 @@ _BUILT_IN = {
     "random": _BuiltIn(None, "uniform random actions"),
     **{name: _BuiltIn("ACCFollower-v0", words) for name, words in FOLLOWERS.items() if name != "idm"},
     **{name: _BuiltIn("AdvACC-v0", words) for name, words in LEADS.items()},
-    **{name: _BuiltIn(DEFAULT_ENV, f"the planner {source}") for name, source in PLANNERS.items()},
+    **{name: _BuiltIn(DEFAULT_ENV, planner.description) for name, planner in PLANNERS.items()},
     "cruise": _BuiltIn("SafeIntersim-v0", "the allowed option nearest 6 m/s"),
 }
 BUILT_IN_POLICIES = {
@@ -151,7 +151,7 @@ def load_policy(policy: Any, *, seed: int = 0, deterministic: bool = True, devic
     if policy == "random":
         return LoadedPolicy(RandomPolicy(np.random.default_rng(seed)))
     if policy in PLANNERS and not is_saved_model(name):
-        return _with_requirements(as_policy(PLANNERS[name], name=name))
+        return _with_requirements(as_policy(PLANNERS[name].source, name=name))
     if policy in ("replay", "idm") or (policy in _BUILT_IN and not is_saved_model(name)):
         return LoadedPolicy(Autopilot(name), {"autopilot": name}, _BUILT_IN[name].env_id)
     if located(policy) is not policy:

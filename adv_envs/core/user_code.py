@@ -14,6 +14,8 @@ from adv_envs._support.code_origins import is_project_file, is_user_file
 from adv_envs._support.watchdog import Call, active_watchdog, describe_place, hang_message
 from adv_envs.errors import InputError, PolicyError
 
+_GENERATED_INIT = ("<string>", "__init__")  # The file and the name of a dataclass's frame, which is nobody's code.
+
 policy_is_running = contextvars.ContextVar("policy_is_running", default=False)
 
 
@@ -57,7 +59,7 @@ class PolicyCall:
 
 
 def _foreign_frames(trace: TracebackType | None) -> list[traceback.FrameSummary]:
-    frames = traceback.extract_tb(trace)
+    frames = [frame for frame in traceback.extract_tb(trace) if (frame.filename, frame.name) != _GENERATED_INIT]
     return [frame for frame in frames if not is_project_file(frame.filename) and "<frozen" not in frame.filename]
 
 

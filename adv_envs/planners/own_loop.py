@@ -29,7 +29,7 @@ def start_planner(planner: Any, env: gymnasium.Env[Any, Any]) -> Callable[[], Fl
     name = planner if isinstance(planner, str) else None
     if name is not None and ":" not in name and name not in PLANNERS:
         raise InputError(f"The planner {name!r} is not module:Class or a built-in name. {suggest(name, PLANNERS)}")
-    task, policy = env.unwrapped.task, as_policy(PLANNERS.get(name or "", planner), name=name)
+    task, policy = env.unwrapped.task, as_policy(PLANNERS[name].source if name in PLANNERS else planner, name=name)
     if not isinstance(policy, PlannerPolicy):
         raise InputError(f"{policy.name!r} is no planner. Derive it from adv_envs.Planner or adv_envs.BatchPlanner.")
     worlds = task.started_worlds(task.all_worlds)

@@ -1,21 +1,24 @@
 """A planner as a POLICY: its instances, its errors, and the commands that take it."""
 
 import json
+import pickle
 import sys
 import threading
 
+import cloudpickle
 import gymnasium
 import numpy as np
 import pytest
 
 import adv_algos
 import adv_envs
-from adv_envs import BatchPlanner, Command, Planner, Trajectory, Vehicle
+from adv_envs import BatchPlanner, Command, LightState, Planner, Trajectory, Vehicle
 from adv_envs.core.policy import as_policy
 from adv_envs.errors import InputError, PolicyError
+from adv_envs.scenes import LaneKind, Lights
 from examples.own_planner import RouteFollower
 from tests.planning.recording import answering, run, trail
-from tests.support import crossing_scene, make_scene, make_task, straight
+from tests.support import crossing_scene, lines, make_scene, make_task, straight
 
 SCENES = [make_scene(straight(0, 0, speed, steps=n), id=name) for name, speed, n in [("slow", 5, 30), ("fast", 9, 60)]]
 
@@ -99,6 +102,9 @@ def test_an_error_in_a_planner_names_it_the_scene_and_the_line():
     with pytest.raises(PolicyError, match=r"'Mine' in scene 'slow' raised IndexError at 0.0 s: .*test_policy.py, line"):
         run(answering(lambda view: view.objects.positions[0]), SCENES)
 
+    with pytest.raises(PolicyError, match=r"'Mine' in scene 'slow' .*vehicle's length.*test_policy.py, line"):
+        run(answering(lambda view: Vehicle(length=-1)), SCENES)
+
     class Vandal(BrakesLater):
         def reset(self, briefing):
             briefing.route[0] = 0
@@ -166,6 +172,22 @@ def test_a_loop_of_ones_own_drives_as_an_evaluation_does():
     env.reset()
     with pytest.raises(InputError, match="Call start_planner again"):
         next_action()
+
+
+def test_a_planner_travels_to_a_worker_with_its_settings():
+    policy = pickle.loads(cloudpickle.dumps(adv_algos.load_policy(BrakesLater(15))))
+    assert np.array_equal(trail(run(policy, SCENES)), trail(run(BrakesLater(15), SCENES)))
+
+
+def test_the_example_stops_for_a_red_light():
+    lanes = lines(LaneKind.SURFACE_STREET, [(-10, 0), (200, 0)])
+    lights = Lights(
+        lanes.ids, np.array([[50.0, 0, 0]]), np.where(np.arange(91) < 80, LightState.STOP, LightState.GO)[None]
+    )
+    path = straight(0, 0, 5.8)  # The recorded driver reaches the line after it has turned green.
+    task = run(RouteFollower, make_scene(path, lanes=lanes, lights=lights))
+    assert trail(task)[80, 0] == pytest.approx(50 - 1 - 4.515 / 2, abs=0.5)
+    assert task.end_info(task.all_worlds)["is_success"]
 
 
 def test_the_example_stops_behind_a_parked_car():

@@ -53,6 +53,13 @@ def test_a_view_holds_the_road_users_in_the_scenes_frame_nearest_first(config):
     assert objects.sizes == pytest.approx(np.array([[0.5, 0.7], [6, 2.5]]))
 
 
+def test_a_view_shows_what_the_ego_perceives():
+    scene = make_scene(straight(0, 0, 10), straight(20, 0, 10), straight(40, 0, 10))
+    view = shown(scene, perception={"delay": 0.3, "occlusion": True})[1][10]
+    assert (view.time, view.ego.position[0]) == pytest.approx((1, 10), abs=1e-3)
+    assert view.objects.positions == pytest.approx(np.array([[27, 0]]), abs=1e-3)
+
+
 def test_traffic_on_a_bridge_is_not_in_view():
     elevations = np.repeat([[0.0], [9.0], [0.0]], 91, axis=1)
     scene = make_scene(straight(0, 0, 10), straight(20, -5, 0, 5), straight(30, 0, 10), elevations=elevations)
