@@ -5,6 +5,7 @@ import functools
 import numpy as np
 
 from adv_envs._support.arguments import check_choice, check_number
+from adv_envs.scenes.procedural.city import city_fields
 from adv_envs.scenes.procedural.layouts import LAYOUTS
 from adv_envs.scenes.procedural.situations import SITUATIONS
 from adv_envs.scenes.procedural.traffic import make_traffic
@@ -14,7 +15,7 @@ from adv_envs.scenes.scene_set import SceneEntry, SceneSet
 DATASET = "synthetic"
 DEFAULT_COUNT = 1000
 MAX_COUNT = 1_000_000
-KINDS = ("mixed", *SITUATIONS)
+KINDS = ("mixed", *SITUATIONS, "city")  # A kind's place seeds its scenes, so new kinds go last.
 
 
 def synthetic_scenes(count: int = DEFAULT_COUNT, seed: int = 0, kind: str = "mixed") -> SceneSet:
@@ -23,7 +24,8 @@ def synthetic_scenes(count: int = DEFAULT_COUNT, seed: int = 0, kind: str = "mix
     Args:
         count: The number of scenes, up to a million.
         seed: Each seed gives other scenes.
-        kind: "mixed" for all layouts with random traffic, or one of the situations in `KINDS`.
+        kind: "mixed" for open roads and junctions with cars only, "city" for streets with lights, parked cars,
+            pedestrians and cyclists, or one of the situations in `KINDS`.
     """
     check_number("count", count, 1, MAX_COUNT, integer=True)
     check_number("seed", seed, 0, integer=True)
@@ -61,6 +63,8 @@ def _name(index: int, seed: int, kind: str) -> str:
 def synthetic_scene(index: int, seed: int = 0, kind: str = "mixed") -> Scene:
     """Generate one scene."""
     rng = np.random.default_rng([seed, index] if kind == "mixed" else [seed, index, KINDS.index(kind)])
+    if kind == "city":
+        return Scene(id=_name(index, seed, kind), dataset=DATASET, **city_fields(rng))
     tracks = None
     while tracks is None:  # Now and then no vehicle suits as the ego.
         if kind == "mixed":

@@ -63,7 +63,6 @@ def busy_roundabout(rng: Generator) -> Situation:
     return roads, fields | cut | {"ego": ego}
 
 
-# New kinds go last: a kind's place seeds its scenes.
 SITUATIONS: dict[str, Callable[[Generator], Situation]] = {
     "deceleration": on_carriageway,
     "cut_in": functools.partial(on_carriageway, beside=True),
