@@ -8,7 +8,7 @@ from adv_envs.goose.design_batch import DesignBatch
 from adv_envs.goose.nurbs import evaluate_curves, time_basis
 from adv_envs.goose.simulation import MEASURE_NAMES
 from adv_envs.render.canvas import Canvas, draw_map, points_of
-from adv_envs.scenes import TrackKind
+from adv_envs.render.lights import draw_lights
 from adv_envs.sim.dynamics import vehicle
 from adv_envs.sim.plans import OPPONENT_PLAN
 
@@ -42,14 +42,13 @@ def draw_design(batch: DesignBatch, world: int, desired: FloatArray, n_actions: 
         canvas.disc(after, 3.5 * pixel * np.sqrt(weight), "script", "opponent")
 
     step = int(np.linalg.norm(points_of(plan[: len(trail)]) - points_of(trail), axis=1).argmin())
+    draw_lights(canvas, engine.bank, state["scene"], step)
     playing = (engine.ego_track(world), design["opponent"])
     for track, pose in zip(
         engine.bank.store.rows("tracks", state["scene"]), engine.bank.log(state["scene"])[step], strict=True
     ):
         if pose["valid"] and track["track"] not in playing:
-            is_vehicle = track["kind"] == TrackKind.VEHICLE
-            color = "vehicle" if is_vehicle and track["track"] != design["blocker"] else "other"
-            canvas.car(pose, track["half_length"], track["half_width"], color, is_vehicle)
+            canvas.road_user(pose, track, "other" if track["track"] == design["blocker"] else None)
     canvas.car(trail[step], vehicle.HALF_LENGTH, vehicle.HALF_WIDTH, "ego")
     canvas.car(plan[step], design["half_length"], design["half_width"], "opponent")
 

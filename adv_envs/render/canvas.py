@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 from PIL import Image, ImageDraw, ImageFont
 
 from adv_envs._support.arrays import FloatArray, Record, Records
-from adv_envs.scenes import AreaKind, LaneKind, LineKind, Polylines, Scene
+from adv_envs.scenes import AreaKind, LaneKind, LineKind, Polylines, Scene, TrackKind
 from adv_envs.scenes.inference import lanes_or_paths
 from adv_envs.scenes.polylines import resample
 
@@ -16,6 +16,7 @@ SIZE = 480  # pixels
 _OVERSAMPLING = 2  # Pillow does not smooth lines, so draw larger and shrink.
 _COLORS = {
     "ground": (233, 236, 229),
+    "pavement": (208, 208, 202),
     "road": (96, 101, 110),
     "crosswalk": (128, 133, 142),
     "edge": (30, 32, 36),
@@ -27,9 +28,15 @@ _COLORS = {
     "opponent": (225, 45, 35),
     "vehicle": (205, 208, 214),
     "other": (245, 160, 40),
+    "cyclist": (175, 95, 235),
+    "red light": (255, 60, 70),
+    "amber light": (255, 185, 0),
+    "green light": (40, 215, 95),
     "safe": (110, 220, 130),
     "banner": (24, 26, 30),
 }
+_KIND_COLORS = {TrackKind.VEHICLE: "vehicle", TrackKind.CYCLIST: "cyclist"}
+_LEAST_RADIUS = 0.6  # m; a pedestrian drawn to scale is too small to see
 _OUTLINED = ("synthetic", "argoverse2")  # Their edges are whole rings around the road.
 _OUTCOME_COLORS = {"arrived": _COLORS["safe"], "goal met": _COLORS["safe"], "out of time": _COLORS["yellow"]}
 
@@ -91,6 +98,21 @@ class Canvas:
             screen = np.array([(0.55, 0.75), (0.25, 0.65), (0.25, -0.65), (0.55, -0.75)])
             self.polygon(centre + (screen * size) @ rotation, "edge")
 
+    def road_user(self, pose: Record, user: Record, color: str | None = None) -> None:
+        """Draw anything with a kind and half sizes at a pose, in the colour of its kind unless another is given."""
+        kind, half_length, half_width = user["kind"], user["half_length"], user["half_width"]
+        color = color or _KIND_COLORS.get(kind, "other")
+        centre, forward = np.array([pose["x"], pose["y"]]), np.array([pose["cos"], pose["sin"]])
+        if kind == TrackKind.PEDESTRIAN:
+            radius = max(half_length, half_width, _LEAST_RADIUS)
+            self.line(np.array([centre, centre + 1.8 * radius * forward]), "edge", 0.25)
+            self.disc(centre, radius, color, "edge")
+        elif kind == TrackKind.CYCLIST:
+            self.car(pose, half_length, half_width, color, is_vehicle=False)
+            self.disc(centre + 0.3 * half_length * forward, 0.25, "white")
+        else:
+            self.car(pose, half_length, half_width, color, kind == TrackKind.VEHICLE)
+
     def disc(self, centre: ArrayLike, radius: float, color: str | None, outline: str | None = None) -> None:
         """Draw a disc, a ring or both."""
         place = self._place(np.reshape(centre, (1, 2)))
@@ -116,6 +138,9 @@ class Canvas:
 
 def draw_map(canvas: Canvas, scene: Scene) -> None:
     """Draw a scene's roads, relative to its origin."""
+    for kind, area in canvas.visible(scene.areas, scene.origin):
+        if kind == AreaKind.SIDEWALK:
+            canvas.polygon(area, "pavement")
     rings = [edge[:, :2] - scene.origin for edge in scene.road_edges if np.array_equal(edge[0], edge[-1])]
     if scene.dataset in _OUTLINED and len(rings) == len(scene.road_edges):
         areas = [ring[:-1, 0] @ ring[1:, 1] - ring[:-1, 1] @ ring[1:, 0] for ring in rings]
