@@ -7,10 +7,12 @@ from typing import Any
 from pydantic import model_serializer, model_validator
 
 from adv_algos.campaign.config import AdversarySpec, CampaignConfig, EnvKwargs
+from adv_algos.evaluation.policies import DEFAULT_ENV
 from adv_algos.evaluation.selection import SCENE_ARGUMENTS, LeftOut, Selection
 from adv_algos.models.stored_arguments import as_paths, storable
 from adv_envs.analysis.trials import EscapeLimits
 from adv_envs.scenes import SceneSet
+from adv_envs.scenes.loading import DEFAULT_DATA_OF_0_2
 
 
 @dataclasses.dataclass(frozen=True)
@@ -85,4 +87,6 @@ class Settings:
     def _from_file(cls, values: Any) -> Any:
         if not isinstance(values, dict):
             return values  # Validation then reports it.
+        if values.get("env") == DEFAULT_ENV and values.get("data") is None:
+            values = values | {"data": DEFAULT_DATA_OF_0_2}
         return values | {"scene_arguments": {name: values[name] for name in SCENE_ARGUMENTS if name in values}}

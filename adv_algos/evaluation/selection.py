@@ -71,7 +71,7 @@ class Selection:
     Attributes:
         env_id: The environment.
         env_kwargs: The environment's arguments for each policy, without the `SCENE_ARGUMENTS`.
-        source: The `SCENE_ARGUMENTS` that were given, or taken from the first policy's run.
+        source: The `SCENE_ARGUMENTS` that were given, or taken from the first policy's run. It always has `data`.
         split: The scenes that `source` names, or None for an environment without scenes.
         indices: The indices in `split` of the scenes to play.
         left_out: The scenes of `split` that are not played.
@@ -106,7 +106,9 @@ def select(
     source = _scene_arguments(first, given)
     task_type = task_class(env_id)
     config_class: Any = task_type.config_class
-    split = _load_split(config_class.from_keywords(with_loaded_policies(env_id, env_kwargs | source)), first, given)
+    config = config_class.from_keywords(with_loaded_policies(env_id, env_kwargs | source))
+    source["data"] = config.source()  # A report names its data, since a default can change.
+    split = _load_split(config, first, given)
     unseen = _unseen(split, policies, given)
     others = {name: value for name, value in given.items() if name not in SCENE_ARGUMENTS}
     settings = [policy.setting(env_id, others, split)[1] for policy in policies]

@@ -22,6 +22,7 @@ from adv_algos.models.tasks import has_scenes
 from adv_envs import ENVIRONMENTS
 from adv_envs.core.policy import ModelPolicy
 from adv_envs.errors import InputError, MissingPathError
+from adv_envs.scenes.loading import DEFAULT_DATA_OF_0_2
 
 BEST_MODEL = "best_model.zip"
 # A model outside a run folder is recognised by a setting that only its algorithm saves. The most specific comes first.
@@ -99,6 +100,8 @@ class SavedModel:
     def env_kwargs(self) -> dict[str, Any]:
         """The arguments of the training environment. The paths in `data` are absolute."""
         stored = {**(self.arguments.get("env_kwargs") or {}), **(self.config.get("env_kwargs") or {})}
+        if self.env_id == "AdvWaymo-v0" and stored.get("data") is None:  # A run of 0.2.0, or of the plain zoo.
+            stored["data"] = self.settings()["action_space"].get("default_data", DEFAULT_DATA_OF_0_2)
         return self._with_absolute_data(stored)
 
     def settings(self) -> dict[str, Any]:

@@ -109,7 +109,9 @@ class BatchedExperimentManager(BaseManager):
             **self._overrides,
         }
         if env_kwargs.get("layout", "default") != "default" and "DriverPolicy" in str(hyperparams["policy"]):
-            raise InputError("DriverPolicy reads the default layout only. Add: --hyperparams policy:MlpPolicy")
+            has_tables = env_kwargs["layout"] == "objects"
+            policy = str(hyperparams["policy"]).replace("Driver", "Pooling") if has_tables else "MlpPolicy"
+            raise InputError(f"DriverPolicy reads the default layout only. Add: --hyperparams policy:{policy}")
         check_restored(env_kwargs)
         for key in {"data", "lead", *self._family.policy_arguments} & env_kwargs.keys():
             env_kwargs[key] = as_paths(env_kwargs[key], any_folder=key == "data")
@@ -160,6 +162,7 @@ class BatchedExperimentManager(BaseManager):
         for_validation = with_loaded_policies(env_id, self._eval_env_kwargs_args or {})
         seen_scenes = None
         if isinstance(config, SceneConfig):
+            env_kwargs["data"] = config.source()  # The run names its data, since a default can change.
             everything = load_scenes(config.source(), skip_bad=config.skip_bad)
             source = env_kwargs | {"data": everything}
             train, val = training_scenes(source)
@@ -241,6 +244,13 @@ class BatchedExperimentManager(BaseManager):
             contextlib.closing(self._wrapped_envs(min(self.n_envs, 2), eval_env=False, no_log=True)) as env,
         ):
             self.create_model(env, self._preprocess_action_noise(settings, {}, env))
+
+    def create_model(self, env: VecEnv, settings: dict[str, Any], **arguments: Any) -> Any:
+        """Return the model. The action space of a resumed one records the arguments that it learns under from here."""
+        model = super().create_model(env, settings, **arguments)
+        if hasattr(space := env.unwrapped.action_space, "env_kwargs"):
+            model.action_space.env_kwargs = space.env_kwargs
+        return model
 
     def create_log_folder(self) -> None:
         """Create the run folder."""

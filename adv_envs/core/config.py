@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Self
 
 from adv_envs._support.arguments import check_flag, check_keywords, check_number
 from adv_envs.scenes import Data
+from adv_envs.scenes.loading import DEFAULT_DATA
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -62,4 +63,4 @@ class SceneConfig(TaskConfig):
 
     def source(self) -> Data:
         """Return `data`, or the synthetic scenes that suit these arguments."""
-        return self.data
+        return DEFAULT_DATA if self.data is None else self.data

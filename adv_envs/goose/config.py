@@ -82,7 +82,7 @@ class GooseConfig(SceneConfig):
 
     def source(self) -> Data:
         """Return `data`, or the synthetic scenes that suit the goal."""
-        return _SYNTHETIC.get(self.goal.opponent) if self.data is None else self.data
+        return _SYNTHETIC.get(self.goal.opponent, "synthetic:1000") if self.data is None else self.data
 
     def longest_episode(self) -> int:
         """Return the most actions of an episode."""
