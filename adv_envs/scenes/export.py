@@ -17,6 +17,7 @@ from adv_envs.scenes.formats.scenarionet.writer import write_scenarionet
 from adv_envs.scenes.loading import Data, load_scenes
 from adv_envs.scenes.scene import Scene
 from adv_envs.scenes.staging import check_unused, staged
+from adv_envs.scenes.suites import suite_of
 
 # A writer takes each scene with its split, an existing folder, and whether the ego is free.
 WRITERS: dict[str, Callable[[Iterable[tuple[Scene, str]], Path, bool], None]] = {
@@ -48,7 +49,8 @@ def export_scenes(data: Data, out: str | os.PathLike[str], to: str = "scenarione
             scene = entry.load()
             if ego == "recorded" and scene.crash and scene.crash.paths is None:
                 without_path.append(scene.id)
-            yield scene, entry.folder
+            # A suite's cases have splits without having been in folders.
+            yield scene, "" if suite_of(entry) and not entry.source else entry.folder
 
     scenes = load_scenes(data)
     with _reporting_write_errors(out), staged(folder) as staging:

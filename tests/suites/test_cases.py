@@ -127,6 +127,7 @@ def test_every_split_has_cases_of_every_large_family_and_all_are_called_syntheti
 def test_a_suites_scenes_keep_their_hold_and_their_car_through_an_export_and_the_cache(tmp_path):
     scenes = load_scenes("ncap:CCFtap")[:2]
     folder = export_scenes(scenes, tmp_path / "out")
+    assert len(list(folder.glob("sd_*.pkl"))) == 2
     for _ in range(2):  # The second reading comes from the cache.
         again = load_scenes(folder)
         assert {scene.id: scene.held_steps for scene in again} == {scene.id: scene.held_steps for scene in scenes}
