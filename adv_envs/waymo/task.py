@@ -16,6 +16,7 @@ from adv_envs._support.arguments import check_number
 from adv_envs._support.arrays import BoolArray, FloatArray, IntArray, Records
 from adv_envs._support.processes import available_cores
 from adv_envs.adversaries import Adversary, EgoInfo
+from adv_envs.analysis.blame.judge import Judge
 from adv_envs.analysis.conduct import CONDUCT_FIGURES, conduct, conduct_columns
 from adv_envs.analysis.realism import Motion, opponent_motions
 from adv_envs.analysis.screening import why_untestable
@@ -84,7 +85,7 @@ class WaymoTask(BatchedTask):
             "route_completion_at_log_end": "route_completion_at_log_end",
         }
     )
-    assessed = MappingProxyType(CONDUCT_FIGURES)
+    assessed = MappingProxyType({"at_fault_crash_rate": "at_fault", **CONDUCT_FIGURES})
     training_arguments = ("adversary_prob", "open_loop", "guidance")
     inherited_arguments = ("layout", "action", "perception", "shield", "shield_kwargs")
     # With a memory of one rollout, the adversary aims at the one that the evaluated policy has just driven.
@@ -112,6 +113,8 @@ class WaymoTask(BatchedTask):
         self.observation_space, self.action_space = self.observer.space, spaces.Box(-1.0, 1.0, (2,), np.float32)
         # A saved model keeps its spaces, so this tells which scenes a run learned on if its settings name none.
         self.action_space.default_data = DEFAULT_DATA
+        # SB3 saves this space with a model, and unlike the observation space it passes through a stack of frames.
+        vars(self.action_space)["env_kwargs"] = config.model_arguments()
         self._step_observes = self._sensing.is_part_of_step
         self._kept_end_info: dict[str, Any] | None = None
         self._rules = np.zeros(1, rules.RULES)
@@ -259,8 +262,11 @@ class WaymoTask(BatchedTask):
         }
 
     def assess(self, worlds: IntArray) -> Columns:
-        """Return the ego's conduct in each episode."""
-        return conduct_columns(conduct(self.engine, worlds, self.config.traffic == "reactive"))
+        """Return whether each episode had a crash that was the ego's fault, and the ego's conduct."""
+        reactive, crashed = self.config.traffic == "reactive", self.episodes["crash_track"][worlds] >= 0
+        at_fault = np.zeros(len(worlds), bool)
+        at_fault[crashed] = Judge(self.engine.bank, reactive).answers(self.engine, worlds[crashed])["at_fault"]
+        return {"at_fault": at_fault, **conduct_columns(conduct(self.engine, worlds, reactive))}
 
     def end_info_if_cut(self) -> dict[str, Any]:
         """Return the first world's `end_info`. A single env asks at every step, so what rarely changes is kept."""

@@ -7,12 +7,13 @@ from typing import Any
 from adv_envs._support.arguments import check_choice, check_keywords
 from adv_envs.errors import InputError
 from adv_envs.shields.driving.barriers import BarrierShield
+from adv_envs.shields.driving.careful import CarefulShield
 from adv_envs.shields.driving.outlook import DrivingShield
 from adv_envs.shields.driving.plans import OptionShield
 
-__all__ = ["SHIELDS", "BarrierShield", "DrivingShield", "OptionShield", "make_shield"]
+__all__ = ["SHIELDS", "BarrierShield", "CarefulShield", "DrivingShield", "OptionShield", "make_shield"]
 
-SHIELDS: dict[str, Any] = {"cbf": BarrierShield, "options": OptionShield}
+SHIELDS: dict[str, Any] = {"careful": CarefulShield, "cbf": BarrierShield, "options": OptionShield}
 
 
 def make_shield(shield: Any, kwargs: Mapping[str, Any] | None = None) -> DrivingShield | None:

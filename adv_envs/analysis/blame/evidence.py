@@ -1,0 +1,193 @@
+"""Replays each crash, with the careful driver as a passenger, and writes down what the verdict needs."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from adv_envs._support.arrays import Record, Records
+from adv_envs._support.jit import kernel
+from adv_envs.adversaries.feasibility import Breach, departure_step, first_breach
+from adv_envs.adversaries.road_edges import EdgeTables, edges_of, first_crossing
+from adv_envs.sim.contact import first_contact
+from adv_envs.sim.control.references.duties import Duty, dutiful_acceleration, speed_limit
+from adv_envs.sim.control.references.watching import DRIVER, WATCH, forget, is_in_sight, is_watched
+from adv_envs.sim.geometry import boxes_overlap, norm, to_frame
+from adv_envs.sim.map.lanes import LaneTables
+from adv_envs.sim.map.lights import enters_on_red
+from adv_envs.sim.map.routes import ego_route
+from adv_envs.sim.plans import replayed_pose
+from adv_envs.sim.replaying import restart, step_to
+from adv_envs.sim.state import ACTOR, EGO, POSE, Control, Packed, Worlds, copy_pose, is_vehicle
+
+_NOTED_DUTIES = Duty.DISTANCE + Duty.GIVING_WAY
+
+# One step of an episode.
+MOMENT = np.dtype(
+    [
+        ("travelled", "f8"),  # m along the ego's trail
+        ("lateral", "f4"),  # m to the right of the route, of the ego's centre
+        ("front_lateral", "f4"),  # and of its front
+        ("speed_limit", "f4"),
+        ("cursor", "i4"),  # The ego's segment of the route.
+        ("enters_on_red", "?"),
+        ("in_sight", "?"),  # The other is.
+    ],
+    align=True,
+)
+
+CONTACT = np.dtype(
+    [
+        ("step", "i4"),  # -1 if the episode had none.
+        ("slot", "i4"),  # The other's.
+        ("breach", "i4"),  # A `Breach`.
+        ("breach_step", "i4"),
+    ]
+)
+
+
+class Evidence(NamedTuple):
+    """A row for each crash. All but `contacts` have a column for each step up to the contact."""
+
+    contacts: Records  # CONTACT
+    trails: Records  # POSE of the ego
+    others: Records  # ACTOR that it touches in the end; not valid while that is absent
+    moments: Records  # MOMENT
+    drivers: Records  # DRIVER, after it has looked around
+    watches: Records  # Its WATCH of the other.
+
+
+class Workspace(NamedTuple):
+    """A row of working memory for each crash."""
+
+    drivers: Records  # DRIVER
+    watches: Records  # WATCH for each slot
+    poses: Records  # POSE for each step of a scene
+    is_ignored: Records  # A bool for each slot.
+
+    @classmethod
+    def empty(cls, worlds: Worlds) -> "Workspace":
+        """Return one for all of these worlds."""
+        slots, steps = worlds.actors.shape, worlds.trails.shape
+        return cls(np.zeros(slots[0], DRIVER), np.zeros(slots, WATCH), np.zeros(steps, POSE), np.zeros(slots, bool))
+
+
+def empty_evidence(trails: Records) -> Evidence:
+    """Return the evidence to fill for episodes with these POSEs of the egos, shape (n, steps)."""
+    tables = (np.zeros(trails.shape, dtype) for dtype in (ACTOR, MOMENT, DRIVER, WATCH))
+    return Evidence(np.zeros(len(trails), CONTACT), trails, *tables)
+
+
+@kernel
+def gather_evidence(
+    begin: int,
+    end: int,
+    packed: Packed,
+    worlds: Worlds,
+    lanes: LaneTables,
+    edges: EdgeTables,
+    reactive: bool,
+    space: Workspace,
+    evidence: Evidence,
+) -> None:
+    """Replay ended worlds up to their first contacts, and leave them there."""
+    for w in range(begin, end):
+        contact, last = evidence.contacts[w], worlds.state[w].step
+        slot = max(first_contact(worlds.actors[w, : worlds.state[w].n_actors], EGO), EGO + 1)
+        for _ in range(2):  # An episode that went on after a contact may have ended elsewhere.
+            _replay(packed, worlds, w, lanes, reactive, slot, last, space, evidence)
+            if contact.step < 0 or contact.slot == slot:
+                break
+            slot = contact.slot
+        if contact.step >= 0:
+            _check_attackers(packed, worlds, w, edges, space.poses[w], evidence.others[w], contact)
+
+
+@kernel
+def _replay(
+    packed: Packed,
+    worlds: Worlds,
+    w: int,
+    lanes: LaneTables,
+    reactive: bool,
+    slot: int,
+    last: int,
+    space: Workspace,
+    evidence: Evidence,
+) -> None:
+    world, ego, contact, trail = worlds.state[w], worlds.actors[w, EGO], evidence.contacts[w], evidence.trails[w]
+    route, driver, travelled = ego_route(packed, world), space.drivers[w], 0.0
+    restart(packed, worlds, w, reactive)
+    forget(driver, space.watches[w])
+    contact.step, contact.breach, contact.breach_step, along_before = -1, Breach.NONE, -1, float(ego.along)
+    for step in range(last + 1):
+        if step > 0:
+            travelled += norm(trail[step].x - ego.x, trail[step].y - ego.y)
+            step_to(packed, worlds, w, trail[step], reactive)
+        actors, moment = worlds.actors[w, : world.n_actors], evidence.moments[w, step]
+        dutiful_acceleration(packed, lanes, world, actors, driver, space.watches[w], slot, np.int64(_NOTED_DUTIES))
+        moment.travelled, moment.lateral, moment.cursor = travelled, ego.lateral, ego.cursor
+        moment.front_lateral = ego.lateral - ego.half_length * to_frame(route[ego.cursor], ego.cos, ego.sin)[1]
+        moment.speed_limit = speed_limit(packed, world, ego)
+        moment.enters_on_red, along_before = enters_on_red(packed, world, ego, along_before), float(ego.along)
+        evidence.drivers[w, step] = driver
+        evidence.others[w, step].valid = moment.in_sight = False
+        watch = evidence.watches[w, step]
+        watch.step = watch.danger_steps = watch.alarm_steps = 0
+        watch.has_priority = False
+        if slot < len(actors):
+            evidence.others[w, step], moment.in_sight = actors[slot], is_in_sight(actors, slot)
+            if is_watched(driver, space.watches[w, slot]):
+                evidence.watches[w, step] = space.watches[w, slot]
+        if step > 0 and contact.breach_step < 0 and _touches_off_log(packed, world, actors):
+            contact.breach, contact.breach_step = Breach.THIRD_PARTY, step
+        contact.slot = first_contact(actors, EGO)
+        if step > 0 and contact.slot >= 0:
+            contact.step = step
+            return
+
+
+@kernel
+def attacks(packed: Packed, world: Record, actor: Record) -> bool:
+    """Return whether an ACTOR follows a plan, or the attack that a failure has stored."""
+    return bool(actor.plan >= 0 or packed.tracks[packed.index[world.scene].tracks + actor.row].attacks)
+
+
+@kernel
+def _touches_off_log(packed: Packed, world: Record, actors: Records) -> bool:
+    """Return whether an attacker touches somebody whom the recording cannot place: a follower or another attacker."""
+    is_past_log = world.step >= packed.index[world.scene].n_steps
+    for slot in range(EGO + 1, len(actors)):
+        car = actors[slot]
+        if car.can_react or not (attacks(packed, world, car) and car.valid):
+            continue
+        for index in range(EGO + 1, len(actors)):
+            other = actors[index]
+            touches = boxes_overlap(car, car.half_length, car.half_width, other, other.half_length, other.half_width)
+            is_moving = norm(car.vx - other.vx, car.vy - other.vy) > 0
+            if touches and other.valid and index != slot and is_moving:
+                return is_past_log or other.control != Control.LOG or attacks(packed, world, other)
+    return False
+
+
+@kernel
+def _check_attackers(
+    packed: Packed, worlds: Worlds, w: int, edges: EdgeTables, poses: Records, others: Records, contact: Record
+) -> None:
+    """Note the first thing that an attacker did and could not have."""
+    world = worlds.state[w]
+    n_steps = packed.index[world.scene].n_steps
+    for slot in range(EGO + 1, world.n_actors):
+        actor = worlds.actors[w, slot]
+        if not attacks(packed, world, actor):
+            continue
+        for step in range(n_steps):
+            copy_pose(replayed_pose(packed, worlds, w, actor, step), poses[step])
+        first = departure_step(packed, world, actor.track, poses[:n_steps])
+        step, breach = first_breach(packed, worlds, w, edges, actor, poses[:n_steps], first, contact.step)
+        if step < 0 and slot == contact.slot and is_vehicle(actor):  # After the log's end it keeps its course.
+            for later in range(n_steps, contact.step + 1):
+                copy_pose(others[later], poses[later])
+            bounds, blocks = edges_of(edges, world.scene)
+            step, breach = first_crossing(bounds, blocks, poses, n_steps, contact.step), Breach.OFF_ROAD
+        if step >= 0 and not 0 <= contact.breach_step <= step:
+            contact.breach, contact.breach_step = breach, step
