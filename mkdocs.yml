@@ -10,8 +10,10 @@ nav:
   - Start: index.md
   - Attacking a policy: attack.md
   - Planners: planners.md
+  - Standard suites: suites.md
   - Environments:
       - AdvWaymo-v0: environment.md
+      - Observations and perception: observations.md
       - Adversaries and shields: adversaries.md
       - AdvGoose-v0: goose.md
       - AdvACC-v0, ACCFollower-v0: acc.md

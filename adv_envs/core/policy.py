@@ -109,8 +109,9 @@ class ModelPolicy(Policy):
 
     @property
     def env_kwargs(self) -> dict[str, Any]:
-        """The arguments that the model's observation space holds, because they give its observations their meaning."""
-        return dict(getattr(self.model.observation_space, "env_kwargs", {}))
+        """The arguments that the model's spaces hold, because they give its observations and actions their meaning."""
+        holders = (self.model.observation_space, self.model.action_space)
+        return {key: value for space in holders for key, value in getattr(space, "env_kwargs", {}).items()}
 
     def on(self, task: BatchedTask) -> Self:
         """Refuse a task with another observation layout, and point a safety layer at the task's hazards."""

@@ -157,6 +157,11 @@ class WaymoConfig(SceneConfig):
             world["vehicle"] = self.vehicle.to_dict()
         return world
 
+    def model_arguments(self) -> dict[str, Any]:
+        """Return the arguments that give a model's observations and actions their meaning, except for defaults."""
+        values = {name: getattr(self, name) for name in ("layout", "action", "perception")}
+        return {name: value for name, value in values.items() if value != getattr(WaymoConfig, name)}
+
     def escape_limits(self) -> EscapeLimits:
         """Return the limits that `avoidable_only` asks for."""
         if not isinstance(self.avoidable_only, Mapping):

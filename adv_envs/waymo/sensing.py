@@ -1,7 +1,5 @@
 """The sensing side of a driving task: what its egos perceive, and the observations that are made of it."""
 
-from typing import Any
-
 import numpy as np
 
 from adv_envs._support.arrays import BoolArray, IntArray, Records
@@ -28,9 +26,6 @@ class Sensing:
         self.perception = Perception.from_argument(config.perception)
         self._has_rays = self.observer.step_layout is not None
         self.is_part_of_step = self._has_rays and not (backend.is_external or self.perception)
-        if arguments := _model_arguments(config):
-            # SB3 saves the space with a model. An attribute, unlike a subclass, lets it load without this package.
-            vars(self.observer.space)["env_kwargs"] = arguments
 
     def start(self, worlds: IntArray) -> None:
         """Perceive some worlds that have just been reset."""
@@ -72,9 +67,3 @@ class Sensing:
         for row, world, track in zip(rows, worlds, tracks, strict=True):
             put_rows(observations, row, self.observer.observe_track(self._engine, world, track))
         return observations
-
-
-def _model_arguments(config: WaymoConfig) -> dict[str, Any]:
-    """Return the arguments that give a model's observations and actions their meaning, unless they are the defaults."""
-    names = ("layout", "action", "perception")
-    return {name: getattr(config, name) for name in names if getattr(config, name) != getattr(WaymoConfig, name)}

@@ -10,7 +10,7 @@ from adv_envs._support.jit import kernel
 from adv_envs._support.simd import WIDTH
 from adv_envs.scenes.kinds import LightState, TrackKind
 from adv_envs.sim.contact import solid_lines
-from adv_envs.sim.geometry import on_same_level, to_frame, wrap_angle
+from adv_envs.sim.geometry import clip, on_same_level, to_frame, wrap_angle
 from adv_envs.sim.map.blocks import AX, AY, BX, BY, FORBIDDEN
 from adv_envs.sim.map.lights import is_amber, is_red, light_state, stops_of
 from adv_envs.sim.map.routes import point_at, route_of
@@ -68,13 +68,15 @@ def observe_egos(begin: int, end: int, packed: Packed, worlds: Worlds, chosen: I
 
 
 @kernel
-def observe_other(packed: Packed, worlds: Worlds, w: int, me: int, spare: ObserverSpare, out: ObjectTables) -> None:
-    """Write into the first row what another actor observes. The world does not change."""
+def observe_other(
+    packed: Packed, worlds: Worlds, w: int, me: int, spare: ObserverSpare, out: ObjectTables, i: int
+) -> None:
+    """Write into row `i` what another actor observes. The world does not change."""
     spare.car[0] = worlds.actors[w, me]
     car = spare.car[0]
     route = locate_other(packed, worlds, w, car, spare.route)
     n_stops = copy_stops(packed, packed.index[worlds.state[w].scene], car, route, spare.stops)
-    _observe_from(packed, worlds, w, me, car, route, spare.stops[:n_stops], out, np.intp(0))
+    _observe_from(packed, worlds, w, me, car, route, spare.stops[:n_stops], out, i)
 
 
 @kernel
@@ -149,10 +151,8 @@ def _describe_objects(actors: Records, me: int, car: Record, side: float, rankin
 @kernel
 def _squared_miss(x: float, y: float, vx: float, vy: float) -> float:
     """Return the least squared distance within `_HORIZON` of a point with this position and velocity."""
-    seconds = -(x * vx + y * vy) / (vx * vx + vy * vy + np.float32(1e-6))
-    seconds = min(max(seconds, np.float32(0)), np.float32(_HORIZON))
-    x, y = x + seconds * vx, y + seconds * vy
-    return x * x + y * y
+    seconds = clip(-(x * vx + y * vy) / (vx * vx + vy * vy + 1e-6), 0.0, _HORIZON)
+    return (x + seconds * vx) ** 2 + (y + seconds * vy) ** 2
 
 
 @kernel

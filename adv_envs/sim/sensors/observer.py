@@ -102,7 +102,7 @@ class ObjectObserver(Observer):
         out, n_stops = self.zeros(1), engine.bank.packed.index["n_stops"][engine.worlds.state["scene"][world]]
         route = np.zeros(engine.bank.max_steps + 1, ROUTE_POINT)
         spare = objects.ObserverSpare(np.zeros(1, ACTOR), route, np.zeros(n_stops, STOP))
-        objects.observe_other(engine.bank.packed, engine.worlds, world, slot, spare, _as_records(out))
+        objects.observe_other(engine.bank.packed, engine.worlds, world, slot, spare, _as_records(out), 0)
         return out
 
 

@@ -23,6 +23,7 @@ from adv_envs.sim.state import ACTOR, DT, EGO, POSE, Packed, Worlds, copy_pose
 
 MAX_NOISE = 5.0  # m
 MAX_DELAY = 2.0  # s
+MAX_SEED = 2**62
 _PAST = "perceived_past"  # The attachment with each actor's last POSEs, in a ring of one more than the delay's steps.
 _HEADING_NOISE = 0.1  # rad for each metre of `noise`
 
@@ -40,6 +41,7 @@ class _Faults(NamedTuple):
     n_frames: int
     dropout: float
     occlusion: bool
+    seed: int  # -1 for the episode's own
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -52,18 +54,23 @@ class Perception:
         delay: The age of what is perceived [s], in whole steps of 0.1 s.
         dropout: The chance that a road user is missing, at each step.
         occlusion: Whether vehicles hide whoever is wholly behind them.
+        seed: If given, every episode has the same noise and dropout, so that a crash repeats. By default they follow
+            the environment's seed, and differ between episodes.
     """
 
     noise: float = 0.0
     delay: float = 0.0
     dropout: float = 0.0
     occlusion: bool = False
+    seed: int | None = None
 
     def __post_init__(self) -> None:
         check_number("perception's noise, in metres,", self.noise, 0, MAX_NOISE)
         check_number("perception's delay, in seconds,", self.delay, 0, MAX_DELAY)
         check_number("perception's dropout, a chance,", self.dropout, 0, 1)
         check_flag("perception's occlusion", self.occlusion)
+        if self.seed is not None:
+            check_number("perception's seed", self.seed, 0, MAX_SEED, integer=True)
         if abs(self.delay - DT * round(self.delay / DT)) > 1e-6:
             raise InputError(f"perception's delay of {self.delay!r} s lies between two steps. Give a multiple of {DT}.")
 
@@ -77,22 +84,24 @@ class Perception:
             raise InputError(f"perception={value!r} is not a dict. Give one with any of: {', '.join(names)}.")
         check_keywords("perception", value, names)
         perception = cls(**value)
-        return perception if perception.to_dict() else None
+        return perception if perception.to_dict().keys() - {"seed"} else None
 
-    def to_dict(self) -> dict[str, float | bool]:
-        """Return the faults that are switched on, as plain values."""
+    def to_dict(self) -> dict[str, float]:
+        """Return the faults that are switched on, and any seed, as plain values."""
         numbers = {"noise": float(self.noise), "delay": round(float(self.delay), 1), "dropout": float(self.dropout)}
-        return {name: value for name, value in (numbers | {"occlusion": bool(self.occlusion)}).items() if value}
+        faults = {name: value for name, value in (numbers | {"occlusion": bool(self.occlusion)}).items() if value}
+        return faults if self.seed is None else faults | {"seed": int(self.seed)}
 
     def update(self, engine: Engine, worlds: IntArray, *, is_start: bool = False) -> None:
         """Fill `engine.perceived` in some worlds after a step.
 
         At a start there is no past, so the present stands in for it until the delay is over.
         """
-        faults = _Faults(float(self.noise), round(self.delay / DT) + 1, float(self.dropout), bool(self.occlusion))
+        n_frames, seed = round(self.delay / DT) + 1, -1 if self.seed is None else int(self.seed)
+        faults = _Faults(float(self.noise), n_frames, float(self.dropout), bool(self.occlusion), seed)
         n_slots = engine.worlds.actors.shape[1]
         perceived = engine.attachment(PERCEIVED, ACTOR, n_slots)
-        past = engine.attachment(_PAST, POSE, n_slots * faults.n_frames)
+        past = engine.attachment(_PAST, POSE, n_slots * n_frames)
         engine.run(_perceive, len(worlds), worlds, faults, is_start, past, perceived)
 
 
@@ -138,7 +147,8 @@ def _sense(world: Record, actors: Records, slot: int, faults: _Faults, pose: Rec
     copy_pose(actors[slot], pose)
     if not pose.valid:
         return
-    bits = _mix(_mix(world.noise_seed) ^ (np.uint64(world.step) << np.uint64(32) | np.uint64(actors[slot].key)))
+    seed = world.noise_seed if faults.seed < 0 else np.uint64(faults.seed) + np.uint64(1)  # 0 would hash to 0.
+    bits = _mix(_mix(seed) ^ (np.uint64(world.step) << np.uint64(32) | np.uint64(actors[slot].key)))
     is_dropped = float(_mix(bits) >> np.uint64(11)) * 2.0**-53 < faults.dropout
     if is_dropped or (faults.occlusion and is_occluded(actors, slot)):
         pose.valid = False

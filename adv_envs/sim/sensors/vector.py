@@ -10,8 +10,7 @@ from adv_envs._support.simd import WIDTH, pop_bit, stack_zeros
 from adv_envs.sim.contact import solid_lines
 from adv_envs.sim.geometry import norm, on_same_level, to_frame, wrap_angle
 from adv_envs.sim.map.blocks import BATCH, BLOCK_ROWS, blocks_near
-from adv_envs.sim.map.routes import build_route, cursor_at_step, ego_route, locate, path_of, point_at, route_of
-from adv_envs.sim.plans import plan_of, replayed_pose, replays
+from adv_envs.sim.map.routes import ego_route, point_at
 from adv_envs.sim.sensors import rays
 from adv_envs.sim.sensors.layout import (
     EGO_STATE,
@@ -27,7 +26,8 @@ from adv_envs.sim.sensors.layout import (
     WAYPOINTS,
     to_slot,
 )
-from adv_envs.sim.state import EGO, Control, Packed, Worlds, is_vehicle
+from adv_envs.sim.sensors.viewpoint import locate_other
+from adv_envs.sim.state import EGO, Packed, Worlds, is_vehicle
 
 DEFAULT_LAYOUT = LAYOUTS.index("default")
 _CHECKPOINT_SPACING = 2.0  # m
@@ -64,22 +64,9 @@ def observe_other(
     The world does not change: the work is done on `spare`, one ACTOR, and `spare_route`, n_steps + 1 ROUTE_POINTs.
     """
     world = worlds.state[w]
-    scene = packed.index[world.scene]
     spare[0] = worlds.actors[w, me]
     car = spare[0]
-    if car.plan >= 0:
-        route = spare_route[: build_route(plan_of(packed, worlds, w, car.plan), spare_route)]
-    elif car.control == Control.PATH:
-        route = path_of(packed, scene, car.row)
-    else:
-        route = route_of(packed, scene, car.row)
-    car.heading = math.atan2(car.sin, car.cos)
-    if car.control != Control.PATH:
-        car.cursor = cursor_at_step(route, world.step)
-        locate(route, car)
-    if replays(car):
-        before = replayed_pose(packed, worlds, w, car, max(world.step - 1, 0))
-        car.turn = wrap_angle(car.heading - math.atan2(before.sin, before.cos)) if before.valid else 0.0
+    route = locate_other(packed, worlds, w, car, spare_route)
     observe_from(packed, world, worlds.actors[w, : world.n_actors], me, car, route, layout, out)
 
 

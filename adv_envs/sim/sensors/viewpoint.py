@@ -4,6 +4,7 @@ import math
 
 from adv_envs._support.arrays import Record, Records
 from adv_envs._support.jit import kernel, view_kernel
+from adv_envs.sim.dynamics.steering import controls_between
 from adv_envs.sim.geometry import to_frame, wrap_angle
 from adv_envs.sim.map.lights import stops_of
 from adv_envs.sim.map.routes import build_route, cursor_at_step, locate, path_of, project, route_of
@@ -35,6 +36,8 @@ def locate_other(packed: Packed, worlds: Worlds, w: int, car: Record, spare_rout
         before = replayed_pose(packed, worlds, w, car, max(world.step - 1, 0))
         car.turn = wrap_angle(car.heading - math.atan2(before.sin, before.cos)) if before.valid else 0.0
         car.acceleration = acceleration_since(before, car) if before.valid else 0.0
+        if before.valid and world.step > 0:
+            car.steer, car.throttle = controls_between(before, car, world.vehicle)
     return route
 
 
