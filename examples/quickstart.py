@@ -19,7 +19,7 @@ def main() -> None:
     parser.add_argument("--scenes", type=int, default=500)
     parser.add_argument("--log-folder", default="logs")
     arguments = parser.parse_args()
-    data = f"synthetic-city:{arguments.scenes}"
+    data = f"synthetic:{arguments.scenes}"
 
     print("Training PPO under the cat adversary on synthetic scenes. The first run also compiles the engine.")
     flags = ["-n", arguments.steps, "--eval-freq", arguments.steps // 6, "--seed", 0, "-f", arguments.log_folder]
