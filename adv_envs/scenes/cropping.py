@@ -15,6 +15,7 @@ from adv_envs.scenes.scene import STATE_FIELDS, Lights, Scene
 from adv_envs.scenes.stored_crash import Paths, StoredCrash
 
 _STRAYING = 10.0  # m that an ego may be from its route
+_ROUTE_SPACING = 2.0  # m
 _TIME_AFTER_LOG = 10.0  # s for which traffic may drive on
 _ON_LANE = 3.0  # m from a road user, for a lane or a stop line to be on its way
 
@@ -42,7 +43,7 @@ def crop_scene(scene: Scene, keep_tracks: Iterable[int] = (), sensor_range: floa
     if scene.crash:
         named += [track for track in (scene.crash.attacker, scene.crash.other) if track >= 0]
     route, reach = _route(scene), sensor_range + _STRAYING
-    courses = _lines(_course(scene, track) for track in range(scene.n_tracks))
+    courses = _shapes(_course(scene, track) for track in range(scene.n_tracks))
     tracks = shapely.dwithin(route, courses, reach + lengths(scene.sizes) / 2)
     tracks[named] = True
     new_tracks = _new_indices(tracks)
@@ -50,7 +51,7 @@ def crop_scene(scene: Scene, keep_tracks: Iterable[int] = (), sensor_range: floa
     traffic = shapely.GeometryCollection(courses[tracks].tolist())
     stop_points = shapely.points(scene.lights.stop_points[:, :2])
     lights = shapely.dwithin(route, stop_points, reach) | shapely.dwithin(traffic, stop_points, _ON_LANE)
-    lane_lines = _lines(scene.lanes)
+    lane_lines = _shapes(scene.lanes)
     lanes = shapely.dwithin(route, lane_lines, reach) | _onward_lanes(scene, tracks, lane_lines)
     lanes |= np.isin(scene.lanes.ids, _chosen(scene.lights.lane_ids, lights))
     lights |= np.isin(scene.lights.lane_ids, _chosen(scene.lanes.ids, lanes))
@@ -58,7 +59,7 @@ def crop_scene(scene: Scene, keep_tracks: Iterable[int] = (), sensor_range: floa
     fields: dict[str, Any] = {name: getattr(scene, name)[tracks] for name in (*STATE_FIELDS, "sizes", "kinds")}
     for name in ("road_edges", "road_lines", "areas"):
         lines = getattr(scene, name)
-        fields[name] = _chosen_lines(lines, shapely.dwithin(route, _lines(lines), reach))
+        fields[name] = _chosen_lines(lines, shapely.dwithin(route, _shapes(lines), reach))
     for name in ("opponents", "objects_of_interest"):
         fields[name] = tuple(new_tracks[list(getattr(scene, name))].tolist())
     cropped = dataclasses.replace(
@@ -78,12 +79,12 @@ def crop_scene(scene: Scene, keep_tracks: Iterable[int] = (), sensor_range: floa
     return cropped, new_tracks
 
 
-def _route(scene: Scene) -> shapely.MultiLineString:
-    """Return where the ego was recorded, and where it drove in a stored crash."""
+def _route(scene: Scene) -> shapely.MultiPoint:
+    """Return points close together where the ego was recorded, and where it drove in a stored crash."""
     lines = [scene.positions[scene.ego, scene.valid[scene.ego]]]
     if scene.crash and (paths := scene.crash.paths):
         lines += [paths.positions[row, paths.valid[row]] for row in np.flatnonzero(paths.tracks == scene.ego)]
-    route = shapely.MultiLineString([line for line in _lines(lines) if not line.is_empty])
+    route = shapely.MultiPoint(shapely.get_coordinates(shapely.segmentize(_shapes(lines), _ROUTE_SPACING)))
     shapely.prepare(route)
     return route
 
@@ -96,9 +97,12 @@ def _course(scene: Scene, track: int) -> FloatArray:
     return np.vstack([positions, positions[-1] + _TIME_AFTER_LOG * scene.velocities[track, -1]])
 
 
-def _lines(lines: Iterable[FloatArray]) -> np.ndarray:
-    """Return a shapely line for each array of points, also for one with a single point or with none."""
-    return np.array([shapely.LineString(np.vstack([line[:1], line])[:, :2]) for line in lines], object)
+def _shapes(lines: Iterable[FloatArray]) -> np.ndarray:
+    """Return a shapely line for each array of points, or a point if they coincide: GEOS can miss a line of length 0."""
+    flat = (line[:, :2] for line in lines)
+    return np.array(
+        [shapely.LineString(xy) if (xy != xy[:1]).any() else shapely.MultiPoint(xy[:1]) for xy in flat], object
+    )
 
 
 def _onward_lanes(scene: Scene, tracks: BoolArray, lane_lines: np.ndarray) -> BoolArray:

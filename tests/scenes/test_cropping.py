@@ -49,6 +49,18 @@ def test_what_comes_within_range_stays_as_it_is_and_the_rest_goes():
     assert crop_scene(scene, sensor_range=1000)[0] == scene
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_everything_within_range_stays_also_what_never_moves(seed):
+    rng = np.random.default_rng(seed)
+    ego = straight(0, 0, *rng.uniform(-15, 15, 2) * (seed > 0))
+    places = rng.uniform(-150, 150, (200, 2))
+    scene = make_scene(ego, *(straight(x, y, 0) for x, y in places))
+    distances = np.linalg.norm(places[:, None] - ego, axis=2).min(axis=1)
+    kept = crop_scene(scene)[1][1:] >= 0
+    assert kept[distances < 60].all()
+    assert not kept[distances > 63].any()
+
+
 def test_the_lanes_and_lights_of_kept_traffic_stay_with_their_links():
     cropped = crop_scene(wide_scene())[0]
     assert cropped.speed_limits.tolist() == [2, 3, 5, 6, 7]
