@@ -1,7 +1,6 @@
 """Playing a batch of cases in the engine, and judging each run."""
 
 import dataclasses
-import functools
 import math
 import zlib
 from collections.abc import Mapping, Sequence
@@ -17,11 +16,10 @@ from adv_algos.suites.contacts import first_contacts
 from adv_algos.suites.endings import Endings
 from adv_algos.suites.followers import CruiseControl
 from adv_algos.suites.results import Outcome, Run
-from adv_algos.suites.sharing import pack_cases
+from adv_algos.suites.sharing import pack_cases, private_set
 from adv_envs._support.arrays import Record, Records
 from adv_envs.core.policy import Policy
 from adv_envs.core.rollout import Step, roll_out
-from adv_envs.scenes import SceneSet
 from adv_envs.scenes.suites import Family, Suite
 from adv_envs.scenes.suites.family import Parameters
 from adv_envs.sim.state import DT, EGO
@@ -67,10 +65,8 @@ def play(
     """Play some cases of a family, or some of its twins, side by side."""
     entries = [suite.entry(family, parameters, twins) for parameters in grid]
     scenes = [entry.load() for entry in entries]
-    built = (
-        dataclasses.replace(entry, load=functools.partial(scenes.__getitem__, i)) for i, entry in enumerate(entries)
-    )
-    task = cast(WaymoTask, make_task(DEFAULT_ENV, len(scenes), data=SceneSet(built), **_WORLD, **player.env_kwargs))
+    built = private_set(entries, scenes)
+    task = cast(WaymoTask, make_task(DEFAULT_ENV, len(scenes), data=built, **_WORLD, **player.env_kwargs))
     pack_cases(task.engine.bank, scenes)
     seeds = [player.seed << 32 | zlib.crc32(entry.id.encode()) for entry in entries]
     task.seed(seeds)
