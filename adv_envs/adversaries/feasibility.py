@@ -83,7 +83,7 @@ def first_breach(
         w: The world's index.
         edges: From `road_edges`.
         road_user: A PLANNED, a TRACK or an ACTOR.
-        poses: Its POSEs from step 0 on, at most as many as the scene has steps.
+        poses: Its POSEs from step 0 on. After the log's end, third parties are not checked.
         first: The first step at which it is off its recording; see `departure_step`.
         last: The last step that counts, such as that of the contact. It may lie beyond the poses.
     """
@@ -99,7 +99,7 @@ def first_breach(
 
 @kernel
 def departure_step(packed: Packed, world: Record, track: int, poses: Records) -> int:
-    """Return the first step at which POSEs differ from a track's recording, or their number if they never do.
+    """Return the first step at which POSEs differ from a track's recording, or at which either of them ends.
 
     It is 0 for an added road user. A stored failure holds the attack in place of the recording, so for its attackers
     it is `ATTACK_STEP`.
@@ -110,12 +110,12 @@ def departure_step(packed: Packed, world: Record, track: int, poses: Records) ->
             continue
         if packed.tracks[scene.tracks + row].attacks:
             return ATTACK_STEP
-        for step in range(len(poses)):
+        for step in range(min(len(poses), scene.n_steps)):
             pose, logged = poses[step], packed.log[scene.log + step * scene.n_tracks + row]
             apart = norm(pose.x - logged.x, pose.y - logged.y) + norm(pose.cos - logged.cos, pose.sin - logged.sin)
             if pose.valid and (not logged.valid or apart > _SAME_PLACE):
                 return step
-        return len(poses)
+        return min(len(poses), scene.n_steps)
     return 0
 
 
@@ -226,7 +226,7 @@ def first_touch(
     """
     scene = packed.index[worlds.state[w].scene]
     tracks, log = packed.tracks[scene.tracks :][: scene.n_tracks], packed.log[scene.log :]
-    for step in range(first, min(last + 1, len(poses))):
+    for step in range(first, min(last + 1, len(poses), scene.n_steps)):
         for row in range(len(tracks) if poses[step].valid else 0):
             touches = touches_anew(road_user, poses, tracks, log, row, first, step)
             if touches and _is_third_party(packed, worlds, w, road_user.track, row):

@@ -30,11 +30,12 @@ def apply_guarded_controls(
     present = accelerations_at(plan, step, RECORDED_SPAN if age == 0 and step < ATTACK_STEP else 1)
     copy_poses(plan, trial, 0, step + 1)
     present = advance(plan[step], present, acceleration, curvature, smooth_limits(attacker), trial[step + 1])
-    trial[step + 1].z = height_at(route, actor.cursor, actor.along)
+    cursor = actor.cursor + 0  # As 64 bits, or Numba would compile the callees once more.
+    trial[step + 1].z = height_at(route, cursor, actor.along)
     is_clear = first_conflict(packed, tables, attacker, trial, step + 1, step + 2) < 0
-    if not (is_clear and go_on_clear(packed, tables, attacker, route, actor.cursor, trial, step + 1, present)):
+    if not (is_clear and go_on_clear(packed, tables, attacker, route, cursor, trial, step + 1, present)):
         if plan[-1].valid and first_conflict(packed, tables, attacker, plan, step + 1, len(plan)) < 0:
             return
         # A user's planner need not keep clear, and then there is nothing better than the pilot's action.
-        follow_route(attacker, route, actor.cursor, trial[step + 1 :], present, 0.0, 0.0)
+        follow_route(attacker, route, cursor, trial[step + 1 :], present, 0.0, 0.0)
     copy_poses(trial, plan, step + 1, len(plan))

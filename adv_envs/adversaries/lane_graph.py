@@ -9,13 +9,13 @@ import numpy as np
 from adv_envs._support.arguments import check_number
 from adv_envs._support.arrays import FloatArray, IntArray, Record, Records
 from adv_envs._support.jit import allocating_kernel, kernel
-from adv_envs._support.simd import WIDTH, pop_bit
 from adv_envs.adversaries.candidates import ATTACK_STEP, Candidates
 from adv_envs.adversaries.lane_paths import LanePaths
+from adv_envs.adversaries.road_edges import first_crossing
 from adv_envs.scenes import Scene
 from adv_envs.sim.dynamics.kinematic import pursue, signed_speed
-from adv_envs.sim.geometry import LEVEL_GAP, move_crosses_segment, norm
-from adv_envs.sim.map.blocks import AX, AY, BATCH, BX, BY, Z, blocks_near, build_blocks, segments_touching
+from adv_envs.sim.geometry import norm
+from adv_envs.sim.map.blocks import build_blocks
 from adv_envs.sim.map.segments import edge_segments
 from adv_envs.sim.poses import track_poses
 from adv_envs.sim.state import DT, POSE
@@ -31,6 +31,8 @@ _PRIOR_SCALE = 4.0
 @dataclasses.dataclass(frozen=True)
 class LaneGraphSampler:
     """Proposes futures that follow lanes, stay inside the road edges and keep within a car's limits.
+
+    Outside `protocol="cat"` the adversaries restrain these further, once they know who the ego is.
 
     Attributes:
         n_candidates: The most futures to keep for a vehicle. They are chosen to lie far apart.
@@ -78,7 +80,7 @@ def _drive_path(bounds: FloatArray, edges: FloatArray, path: FloatArray, start: 
         future = futures[profile]
         future[0] = start
         costs[profile] = _drive(path, limits, _PROFILES[profile, 0], _PROFILES[profile, 1], future)
-        if _leaves_road(bounds, edges, future):
+        if first_crossing(bounds, edges, future, 1, len(future) - 1) >= 0:
             costs[profile] = np.inf
     return costs
 
@@ -122,38 +124,6 @@ def _drive(path: FloatArray, limits: FloatArray, acceleration: float, delay: flo
         future[step].z = path[nearest, 2]
         effort += squared
     return effort / (len(future) - 1)
-
-
-@kernel
-def _leaves_road(bounds: FloatArray, edges: FloatArray, future: Records) -> bool:
-    """Return whether the centre crosses a road edge. One search serves several steps."""
-    stride = 8
-    for first_step in range(0, len(future) - 1, stride):
-        end_step = min(first_step + stride, len(future) - 1)
-        middle, radius = future[(first_step + end_step) // 2], 0.0
-        for step in range(first_step, end_step + 1):
-            radius = max(radius, norm(future[step].x - middle.x, future[step].y - middle.y))
-        for batch in range(0, len(bounds), BATCH):
-            near = blocks_near(bounds, batch, middle.x, middle.y, radius)
-            while near:
-                place, near = pop_bit(near)
-                if _crosses(edges[batch * WIDTH + place], middle, radius, future[first_step : end_step + 1]):
-                    return True
-    return False
-
-
-@kernel
-def _crosses(block: FloatArray, middle: Record, radius: float, poses: Records) -> bool:
-    close = segments_touching(block, middle.x, middle.y, 1.0, 0.0, radius, radius)
-    while close:
-        i, close = pop_bit(close)
-        for step in range(len(poses) - 1):
-            crosses = move_crosses_segment(
-                poses[step], poses[step + 1], block[AX, i], block[AY, i], block[BX, i], block[BY, i]
-            )
-            if crosses and abs(block[Z, i] - poses[step].z) <= LEVEL_GAP:
-                return True
-    return False
 
 
 @allocating_kernel

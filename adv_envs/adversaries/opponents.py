@@ -177,7 +177,7 @@ class _Search:
         ego = self._bank.store.rows("egos", self._index)[ego_choice]
         sizes = choice["half_length"], choice["half_width"]
         restraint.attackers[:] = (self._index, ego, choice["track"], *sizes, TrackKind.VEHICLE)
-        plans, clear = np.empty((count, self.scene.n_steps), POSE), np.empty(count, bool)
+        plans, clear = np.zeros((count, self.scene.n_steps), POSE), np.empty(count, bool)
         plans[:, :ATTACK_STEP] = track_poses(self.scene, choice["track"])[:ATTACK_STEP]
         plans[:, ATTACK_STEP:] = option.futures
         restrain_plans(self._bank.packed, restraint, plans, np.arange(count), clear)

@@ -41,7 +41,7 @@ class Restraint(NamedTuple):
 def make_restraint(bank: SceneBank, scenes: IntArray) -> Restraint:
     """Return room for one attacker on each of some packed scenes. The caller describes the attackers."""
     count, n_steps = len(scenes), bank.max_steps
-    trials, routes = np.empty((count, n_steps), POSE), np.empty((count, n_steps + 1), ROUTE_POINT)
+    trials, routes = np.zeros((count, n_steps), POSE), np.empty((count, n_steps + 1), ROUTE_POINT)
     return Restraint(obstacles(bank, scenes), np.empty(count, ATTACKER), trials, routes)
 
 
@@ -66,7 +66,8 @@ def restrain(packed: Packed, restraint: Restraint, i: int, plan: Records) -> boo
     """Make attacker `i`'s plan feasible from `ATTACK_STEP` on. Return False if no manoeuvre keeps it clear."""
     attacker, trial = restraint.attackers[i], restraint.trials[i, : len(plan)]
     _track(attacker, plan)
-    conflict = first_conflict(packed, restraint.obstacles, attacker, plan, ATTACK_STEP, len(plan))
+    first = ATTACK_STEP + 0  # A plain integer: for a constant, Numba would compile the callee once more.
+    conflict = first_conflict(packed, restraint.obstacles, attacker, plan, first, len(plan))
     if conflict < 0:
         return True
     route = restraint.routes[i, : build_route(plan, restraint.routes[i])]
