@@ -34,6 +34,7 @@ class ACCConfig(TaskConfig):
         lead_accelerations: The lead's hardest braking, below 0, and its greatest acceleration [m/s^2].
         frictions: The range of the road's friction, which is drawn in steps of 0.025 and is hidden.
         script: How long the scripted lead speeds up, and then brakes [s].
+        feasible_lead: Whether the lead also keeps a real vehicle's limits, jerk included, and the road's friction.
         caged: Whether the safety cages override the follower's pedal when it comes too close.
         action_repeat: The number of ticks of 0.04 s for which an action holds. Their rewards are summed.
         random_starts: Whether episodes start in any state that leaves a crash avoidable, and last at most 60 s. It is
@@ -45,6 +46,7 @@ class ACCConfig(TaskConfig):
     lead_accelerations: tuple[float, float] = (-6.0, 2.0)
     frictions: tuple[float, float] = (0.4, 1.0)
     script: tuple[float, float] = (15.0, 5.0)
+    feasible_lead: bool = False
     caged: bool = False
     action_repeat: int = 1
     random_starts: bool = False
@@ -71,7 +73,7 @@ class ACCConfig(TaskConfig):
                 f"{self.frictions}, a crash may be unavoidable: the follower needs {need + SPARE_GAP:.0f} m and starts "
                 f"with {START_GAP:.0f} m. Raise the least speed or friction, or soften the braking."
             )
-        for name in ("caged", "random_starts", "record"):
+        for name in ("feasible_lead", "caged", "random_starts", "record"):
             check_flag(name, getattr(self, name))
         check_number("action_repeat", self.action_repeat, 1, 7500, integer=True)
 

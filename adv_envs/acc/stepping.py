@@ -7,6 +7,7 @@ import numpy as np
 from adv_envs._support.arrays import FloatArray, IntArray, Record, Records
 from adv_envs._support.jit import kernel
 from adv_envs.acc import vehicle
+from adv_envs.acc.feasibility import feasible_acceleration
 from adv_envs.acc.naturalistic import PROFILE, SPEED_RANGE, draw_profile, profile_speed
 from adv_envs.acc.networks import PackedNetworks, forward
 from adv_envs.acc.rewards import reward_of
@@ -22,6 +23,7 @@ JERK_STEPS = 5
 _SECOND = round(1 / DT)
 _FRICTION_STEP = 0.025
 _START_DRAWS = 1000
+_PREVIEW = 0.5  # s in which a feasible lead means to reach its profile. Less would make it swing, at its limited jerk.
 
 WORLD = episode_dtype(
     *((name, "f8") for name in TRACE),
@@ -37,7 +39,7 @@ RULES = np.dtype(
         *((name, "f8") for name in ("slowest", "fastest", "braking", "acceleration", "least_friction")),
         *((name, "f8") for name in ("most_friction", "speeding_time", "braking_time", "cage_penalty")),
         *((name, "i8") for name in ("follower", "reward", "max_ticks", "lead_repeat")),
-        *((name, "?") for name in ("caged", "random_starts")),
+        *((name, "?") for name in ("feasible_lead", "caged", "random_starts")),
     ],
     align=True,
 )
@@ -117,11 +119,14 @@ def advance(begin: int, end: int, batch: Batch, actions: Actions, n_ticks: int, 
                 break
             before = headway(world)
             lead_acceleration = _lead_acceleration(world, rule, networks, actions.lead[w], scratch)
+            lead_acceleration = clip(lead_acceleration, -rule.braking, rule.acceleration)
+            if rule.feasible_lead:
+                lead_acceleration = feasible_acceleration(world, lead_acceleration)
             world.asked_pedal = clip(_pedal(world, rule, networks, actions.follower[w], scratch), -1.0, 1.0)
             pedal = clip(world.asked_pedal + world.pedal_noise, -1.0, 1.0)
             world.pedal, world.cage = vehicle.caged(world, pedal) if rule.caged else (pedal, vehicle.NO_CAGE)
             world.earlier_accelerations[world.ticks % JERK_STEPS] = world.acceleration
-            vehicle.move(world, clip(lead_acceleration, -rule.braking, rule.acceleration), world.pedal)
+            vehicle.move(world, lead_acceleration, world.pedal)
             after = headway(world)
             world.ticks += 1
             world.caged_ticks += world.cage != vehicle.NO_CAGE
@@ -153,6 +158,8 @@ def _record(world: Record, trace: FloatArray) -> None:
 def _lead_acceleration(
     world: Record, rule: Record, networks: PackedNetworks, action: float, scratch: FloatArray
 ) -> float:
+    if world.lead == NATURALISTIC and rule.feasible_lead:
+        return (profile_speed(world, DT * world.ticks + _PREVIEW) - world.lead_speed) / _PREVIEW
     if world.lead == NATURALISTIC:
         return (profile_speed(world, DT * (world.ticks + 1)) - world.lead_speed) / DT
     if world.lead == SCRIPTED:

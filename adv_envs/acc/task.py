@@ -65,6 +65,7 @@ def _rules_of(config: ACCConfig, reward: str, follower_code: int) -> Records:
     rules["reward"] = REWARDS.index(reward)
     rules["max_ticks"] = min(longest, config.step_limit(longest) * config.action_repeat)
     rules["lead_repeat"] = 1
+    rules["feasible_lead"] = config.feasible_lead
     rules["caged"] = config.caged
     rules["random_starts"] = config.random_starts
     return rules
@@ -73,7 +74,13 @@ def _rules_of(config: ACCConfig, reward: str, follower_code: int) -> Records:
 class ACCTask(EpisodicTask):
     """N worlds, each with a lead and a follower. The argument `follower` is None where the agent drives that car."""
 
-    inherited_arguments: ClassVar[Sequence[str]] = ("lead_speeds", "lead_accelerations", "frictions", "caged")
+    inherited_arguments: ClassVar[Sequence[str]] = (
+        "lead_speeds",
+        "lead_accelerations",
+        "frictions",
+        "feasible_lead",
+        "caged",
+    )
     training_arguments: ClassVar[Sequence[str]] = ("random_starts",)
     _agent_is_lead: ClassVar[bool]
 

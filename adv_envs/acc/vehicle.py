@@ -8,6 +8,7 @@ from adv_envs.sim.geometry import clip
 
 DT = 0.04  # s
 GRAVITY = 9.81  # m/s^2
+CAR_LENGTH, CAR_WIDTH = 4.5, 1.85  # m, wherever the cars have shapes; the simulation knows only the gap
 START_GAP, START_SPEED = 50.0, 25.5  # m, m/s
 START_LEAD_SPEEDS = (25, 32)  # m/s
 SPARE_GAP = 2.0  # m that the ideal follower keeps beyond what it needs
@@ -43,14 +44,15 @@ def needed_gap(speed: float, lead_speed: float, slowest: float, lead_braking: fl
 
 
 @kernel
-def _pedal_for(acceleration: float, speed: float) -> float:
+def pedal_for(acceleration: float, speed: float) -> float:
+    """Return the pedal that comes nearest to an acceleration [m/s^2] at a speed."""
     force = acceleration + _DRAG * speed**2
     return clip(force / (_ENGINE if force > 0 else _BRAKE), -1.0, 1.0)
 
 
 def braking_pedal(deceleration: float, speed: float) -> float:
     """Return the pedal that brakes at this rate at this speed, and less hard at any lower one."""
-    return min(_pedal_for(-deceleration, speed), -0.01)
+    return min(pedal_for(-deceleration, speed), -0.01)
 
 
 @kernel
@@ -58,13 +60,13 @@ def idm_pedal(world: Record) -> float:
     """Return the pedal of the intelligent driver model, with a headway of 2 s."""
     speed = world.speed
     wanted_gap = 2.0 + max(0.0, 2 * speed - speed * (world.lead_speed - speed) / (2 * math.sqrt(1.5 * 2.5)))
-    return _pedal_for(1.5 * (1 - (speed / 40) ** 4 - (wanted_gap / world.gap) ** 2), speed)
+    return pedal_for(1.5 * (1 - (speed / 40) ** 4 - (wanted_gap / world.gap) ** 2), speed)
 
 
 @kernel
 def time_gap_pedal(world: Record) -> float:
     """Return the pedal of a linear controller that holds a constant time gap of 2 s."""
-    return _pedal_for(
+    return pedal_for(
         0.2 * (world.gap - max(2 * world.speed, 2.0)) + 0.6 * (world.lead_speed - world.speed), world.speed
     )
 

@@ -12,7 +12,7 @@ from adv_algos.campaign.following.leads import DEFAULT_LEADS, FOLLOWER_ENV, lead
 from adv_algos.campaign.following.starts import attack_starts
 from adv_algos.campaign.parts import start_parts
 from adv_algos.campaign.protocol import ReplayRequest
-from adv_algos.campaign.records import Crash, FollowingReplay, Part
+from adv_algos.campaign.records import Crash, Event, FollowingReplay, Part
 from adv_algos.campaign.settings import Settings
 from adv_algos.evaluation.policies import LoadedPolicy
 from adv_algos.evaluation.selection import Selection, select
@@ -24,7 +24,7 @@ from adv_envs.core.task import BatchedTask, Observations
 from adv_envs.errors import InputError
 from adv_envs.scenes import Scene
 
-_ARGUMENTS = ("lead_speeds", "lead_accelerations", "frictions", "caged", "max_episode_steps")
+_ARGUMENTS = ("lead_speeds", "lead_accelerations", "frictions", "feasible_lead", "caged", "max_episode_steps")
 _DEFAULT_BUDGET, _MAX_BUDGET = 32, 10_000
 
 
@@ -35,18 +35,18 @@ class FollowingCampaign:
     default_limits = EscapeLimits(course_horizon=8.0)  # On a slippery road, braking takes that long.
 
     def select(self, policies: Sequence[LoadedPolicy], env_kwargs: EnvKwargs) -> Selection:
-        """Refuse a policy that drives the lead."""
+        """Refuse a policy that drives the lead. By default the leads keep to what could happen."""
         check_keywords(f"A campaign on {self.env_id}", env_kwargs, _ARGUMENTS)
         for policy in policies:
             if policy.env_id == self.env_id:
                 raise InputError(f"The policy {policy.name!r} is a lead. Give a follower, and the lead as --adversary.")
-        return select(policies, FOLLOWER_ENV, env_kwargs, for_gate=True)
+        return select(policies, FOLLOWER_ENV, {"feasible_lead": True} | env_kwargs, for_gate=True)
 
     def choose_adversaries(self, given: Any, targets: Sequence[Target]) -> list[AdversarySpec]:
         """Default to `DEFAULT_LEADS`."""
         return parse_adversaries(DEFAULT_LEADS if given is None else given)
 
-    def choose_budget(self, given: int | None, n_adversaries: int) -> int:
+    def choose_budget(self, given: int | None, adversaries: Sequence[AdversarySpec]) -> int:
         """Require at least one start."""
         budget = _DEFAULT_BUDGET if given is None else given
         check_number("budget", budget, 1, _MAX_BUDGET, integer=True)
@@ -72,12 +72,14 @@ class FollowingCampaign:
         for starts in parts:
             yield functools.partial(attack_starts, config, starts, leads)
 
-    def failure_scene(self, crash: Crash, settings: Settings, selection: Selection, policy_name: str) -> Scene:
+    def failure_scene(
+        self, event: Event, settings: Settings, selection: Selection, policies: Sequence[LoadedPolicy]
+    ) -> Scene:
         """Return the last seconds of the two cars on a synthetic road."""
-        assert crash.failure_scene is not None
-        assert crash.approach is not None
-        attacked = settings.adversary_named(crash.adversary) is not None
-        return failure_scene(crash.failure_scene, crash.approach, crash.time, attacked)
+        assert isinstance(event, Crash)
+        assert event.approach is not None
+        attacked = settings.adversary_named(event.adversary) is not None
+        return failure_scene(event.stored_scene_id, event.approach, event.time, attacked)
 
     def start_replay(self, request: ReplayRequest) -> gymnasium.Env[Any, Any]:
         """Start behind the live lead, whether or not the request asks for that."""

@@ -5,13 +5,14 @@ import dataclasses
 import numpy as np
 
 from adv_algos.campaign.records import Approach
+from adv_envs.acc.vehicle import CAR_LENGTH, CAR_WIDTH
 from adv_envs.acc.vehicle import DT as TICK
 from adv_envs.scenes import EdgeKind, LaneKind, Polylines, Scene
 from adv_envs.scenes.scene import DT
 from adv_envs.scenes.stored_crash import Paths, StoredCrash
 
 FOLLOWER, LEAD = 0, 1  # The tracks of the two cars.
-CAR_LENGTH, CAR_WIDTH, CAR_HEIGHT = 4.5, 1.85, 1.5  # m; the simulation knows only the gap
+CAR_HEIGHT = 1.5  # m
 _STEPS_AFTER_CONTACT = 20  # Both cars keep their speeds, so that the follower's route does not end at the contact.
 _ROAD_BEYOND, _ROAD_HALF_WIDTH = 50.0, 2.5  # m
 # The least gap before the contact, and the least overlap at it [m]. A car that creeps into its lead overlaps it by so

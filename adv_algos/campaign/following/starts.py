@@ -6,7 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from adv_algos.campaign.config import UNATTACKED, CampaignConfig
-from adv_algos.campaign.following.judging import ROAD, judge
+from adv_algos.campaign.following.clips import ROAD
+from adv_algos.campaign.following.judging import judge
 from adv_algos.campaign.following.leads import FOLLOWER_ENV, Lead
 from adv_algos.campaign.records import Crash, Encounter, FollowingEpisode, Part, select_crashes_to_store
 from adv_algos.jobs.cluster import one_torch_thread
@@ -45,6 +46,7 @@ def attack_starts(config: CampaignConfig, starts: Sequence[int], leads: Sequence
                         crash=end["crash"],
                         crash_id=crash.id if crash else None,
                         verdict=crash.verdict if crash else None,
+                        at_fault=bool(crash and crash.at_fault),
                         in_band=end["in_band"],
                     )
                 )

@@ -67,7 +67,7 @@ def dutiful_acceleration(
     if duties & Duty.SPEED_LIMIT.value:
         most = min(most, max((_LIMIT_TOLERANCE * speed_limit(packed, world, ego) - speed) / DT, -_SLOWING))
     if duties & Duty.DISTANCE.value:
-        most = min(most, _keep_distance(driver, watches[driver.lead]))
+        most = min(most, keep_distance(driver, watches[driver.lead]))
     if duties & Duty.RED_LIGHT.value:
         most = min(most, _stop_within(gap_to_stop_line(packed, world, ego, route[-1].along), speed))
     if duties & Duty.GIVING_WAY.value:
@@ -99,7 +99,7 @@ def _stop_within(distance: float, speed: float) -> float:
 
 
 @kernel
-def _keep_distance(driver: Record, lead: Record) -> float:
+def keep_distance(driver: Record, lead: Record) -> float:
     """Fall back to RSS's distance, if the ego has closed in by itself or has stayed too close for three seconds."""
     missing = 0.0
     if driver.lead != EGO:

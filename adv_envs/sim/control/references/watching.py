@@ -17,7 +17,7 @@ from adv_envs.sim.state import DT, EGO, is_vehicle
 STANDING = 0.5  # m/s; a slower road user counts as standing, since recorded speeds are noisy
 EVERYBODY = -1  # A `focus` that leaves nobody out.
 SAME_WAY = 0.7  # The cosine between two headings.
-_SIGHT_RANGE = 150.0  # m
+SIGHT_RANGE = 150.0  # m
 _SMOOTHING = 0.5  # The weight of the newest step in an acceleration or a curvature.
 _WATCHED_SECONDS, _WATCHED_METRES = 4.0, 20.0  # Whoever is this far from meeting the ego is not watched.
 _STOPPING = 6.0  # m/s^2; the way to a stop at this rate is watched as well
@@ -94,7 +94,7 @@ def look_around(route: Records, actors: Records, driver: Record, watches: Record
         other, watch = actors[slot], watches[slot]
         x, y = other.x - ego.x, other.y - ego.y
         other_speed = norm(other.vx, other.vy)
-        reach = min(own_reach + _WATCHED_SECONDS * other_speed, _SIGHT_RANGE)
+        reach = min(own_reach + _WATCHED_SECONDS * other_speed, SIGHT_RANGE)
         is_left_behind = other_speed < STANDING and x * ego.cos + y * ego.sin < -ego.half_length - other.half_length
         if not other.valid or x * x + y * y > reach * reach or is_left_behind:
             continue
@@ -149,7 +149,7 @@ def is_in_sight(actors: Records, slot: int) -> bool:
     ego, target = actors[EGO], actors[slot]
     x, y = float(target.x - ego.x), float(target.y - ego.y)
     reach = norm(x, y)
-    if not target.valid or reach > _SIGHT_RANGE:
+    if not target.valid or reach > SIGHT_RANGE:
         return False
     hidden = 0  # A bit for each of the five points.
     for index in range(EGO + 1, len(actors)):
