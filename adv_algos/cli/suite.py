@@ -72,7 +72,7 @@ def run(arguments: argparse.Namespace) -> int:
         if rate is not None:
             check_number(f"{flag}, a fraction,", rate, 0, 1)
     keywords = {name: getattr(arguments, name) for name in ("families", "refine", "seed", "overwrite", "ray_address")}
-    keywords["ranges"] = _ranges(arguments.ranges or ())
+    keywords["ranges"] = _ranges(arguments.ranges or [])
     env_kwargs = options.env_kwargs(arguments)
     options.refuse_keywords(env_kwargs, (*keywords, "name", "policy", "out", "env_id", "policy_timeout"))
     with options.stdout_reserved():

@@ -30,6 +30,7 @@ class Endings:
         self._safe_speeds = np.full(shape, -np.inf, np.float32)
         self._reaches = np.zeros(shape[1:], np.float32)
         self._last_steps = np.array([scene.n_steps - 1 for scene in scenes])
+        self._has_targets = np.array([scene.n_tracks > 1 for scene in scenes])  # An empty road is driven to its end.
         self._decided_for = np.zeros(len(scenes), int)
         for world, scene in enumerate(scenes):
             there = (slice(scene.n_steps), world, slice(scene.n_tracks - 1))
@@ -50,5 +51,6 @@ class Endings:
         remaining = DT * np.maximum(self._last_steps[worlds, None] - step, 1)
         harmless = np.minimum(_SAME_SPEED, (ahead - reaches) / remaining)  # This surplus would not close the gap.
         slowed = (ahead > reaches) & (speeds <= self._safe_speeds[step, worlds] + harmless)
-        self._decided_for[worlds] = (self._decided_for[worlds] + 1) * (passed | slowed).all(axis=1)
+        is_decided = (passed | slowed).all(axis=1) & self._has_targets[worlds]
+        self._decided_for[worlds] = (self._decided_for[worlds] + 1) * is_decided
         return worlds[self._decided_for[worlds] >= SETTLING_STEPS]

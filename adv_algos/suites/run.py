@@ -67,12 +67,13 @@ def suite(
         raise InputError(f"ranges={ranges!r} is not a dict. Give one such as {{'ego_kmh': [30, 50]}}.")
     with limiting_calls(policy_timeout):
         given, names = import_families(families)
-        chosen = SUITES[name].chosen(given, ranges)
+        chosen = SUITES[name].chosen(given)
         loaded = load_policy(policy, seed=seed)
         env_id = players.environment_of(loaded, env_id)
         player = players.make_player(policy, loaded, env_id, env_kwargs, chosen, seed)
         playable, left_out = _playable(chosen.families, env_id, is_default=families is None)
-        grids = [lay_out(family, names.get(family.name)) for family in players.at_own_gap(playable, policy)]
+        ranged = players.at_own_gap(chosen.chosen(playable, ranges).families, policy)
+        grids = [lay_out(family, names.get(family.name)) for family in ranged]
         player = players.fast_enough(player, max(grid.top_speed for grid in grids))
         play(player, chosen, grids[0].family, grids[0].cases[:1])  # So that a bad policy fails before a folder exists.
         settings = SuiteSettings(

@@ -1,6 +1,7 @@
 """`adv suite`, with drivers whose results can be worked out by hand."""
 
 import csv
+import dataclasses
 import json
 import math
 from xml.etree import ElementTree
@@ -111,6 +112,12 @@ def test_one_emergency_stop_for_nothing_fails_a_twin_although_the_speed_stays_hi
     assert run.outcome == "braked"
 
 
+def test_a_twin_on_an_empty_road_is_driven_to_its_end():
+    family = dataclasses.replace(WALL, twin=lambda: Case(speed=10, seconds=12, targets=[]))
+    (run,) = play_cases(commanding(-0.5), NCAP, family, [{}], twins=True, record=True).runs
+    assert (run.outcome, run.seconds) == ("braked", 12)
+
+
 def test_a_policy_that_slows_down_and_then_drives_into_the_lead_crashes():
     class Impatient(Planner):
         def plan(self, view):
@@ -204,6 +211,7 @@ def test_a_crash_that_no_driver_of_the_study_avoids_is_skipped_in_junit(tmp_path
         (("idm", "--range", "ego_kmh=60:10:5"), 2, "is not first:last:step"),
         (("idm", "--range", "ego_kmh=10:60:1e-9"), 2, "at most 200,000 steps"),
         (("idm", "--range", "side=up"), 2, "side='up' is unknown"),
+        (("idm", "--range", "ego_kmh=50"), 2, "ego_kmh of CCFtap must be a number from 5.0 to 25.0"),
         (("idm", "--family", "math:pi"), 2, "Give an adv_envs.scenes.suites.Family"),
         (("idm", "--env-kwargs", "traffic:reactive"), 2, "A suite has no argument 'traffic'"),
         (("idm", "--env-kwargs", "vehicle:dict(length=9)"), 2, "set the car's size and top speed"),

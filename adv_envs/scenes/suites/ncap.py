@@ -25,6 +25,8 @@ _AFTER_REAR_IMPACT, _AFTER_CROSSING = 20.0, 6.0  # s; an ego that slows down mee
 _CRAWL, _TARGET_BRAKING, _BRAKES_AT = 2 * KMH, 4.0, 3.0  # m/s, m/s^2 and s of the braking lead
 _KERB = 4.0  # m from the ego's centreline, where a cyclist waits
 _LIMITS = {"ego_kmh": (5.0, 250.0), "target_kmh": (1.0, 130.0), "location_pct": (-25.0, 125.0)}
+# A slower ego would not reach the moving car, and a faster one could not take the turn.
+_OWN_LIMITS = {"CCRm": {"ego_kmh": (25.0, 250.0)}, "CCFtap": {"ego_kmh": (5.0, 25.0)}}
 
 
 def _left_of_centre(location_pct: float) -> float:
@@ -216,8 +218,8 @@ def crossing_car_waits(ego_kmh: float, side: str) -> Case:
 
 
 def _family(name: str, title: str, case: Any, twin: Any, **axes: Axis) -> Family:
-    longitudinal = name.startswith("CCR")
-    return Family(name=name, title=title, axes=axes, case=case, twin=twin, limits=_LIMITS, longitudinal=longitudinal)
+    longitudinal, limits = name.startswith("CCR"), _LIMITS | _OWN_LIMITS.get(name, {})
+    return Family(name=name, title=title, axes=axes, case=case, twin=twin, limits=limits, longitudinal=longitudinal)
 
 
 def _crossing_family(name: str, title: str, crossing: Crossing, *locations: float) -> Family:
