@@ -162,11 +162,13 @@ def test_noise_differs_between_episodes_and_stays_when_a_scene_loses_a_track():
     assert perceived(task)["x"][2] != first
 
 
-def test_a_seed_gives_every_episode_the_same_faults():
+def test_a_seed_gives_every_episode_on_a_scene_the_same_faults():
     scene = make_scene(straight(0, 0, 10), straight(20, 10, 5))
     same, other = (coast(started(scene, FAULTS | {"seed": seed}, 2), 9) for seed in (0, 1))
     assert (same[:, 0] == same[:, 1]).all()
     assert (same != other).any()
+    slower = make_scene(straight(0, 0, 9), straight(20, 10, 5))
+    assert len({perceived(started(data, {"noise": 1, "seed": 0}))["x"][1] for data in (scene, slower)}) == 2
 
 
 def test_a_snapshot_takes_the_perception_of_the_task_that_it_enters():

@@ -54,8 +54,8 @@ class Perception:
         delay: The age of what is perceived [s], in whole steps of 0.1 s.
         dropout: The chance that a road user is missing, at each step.
         occlusion: Whether vehicles hide whoever is wholly behind them.
-        seed: If given, every episode has the same noise and dropout, so that a crash repeats. By default they follow
-            the environment's seed, and differ between episodes.
+        seed: If given, all episodes on a scene have the same noise and dropout, so that a crash repeats. By default
+            they follow the environment's seed, and differ between episodes.
     """
 
     noise: float = 0.0
@@ -130,10 +130,11 @@ def _perceive(
         if is_start:
             for index in range(past.shape[1]):
                 past[w, index].valid = False
+        seed = world.noise_seed if faults.seed < 0 else _scene_seed(faults.seed, worlds.trails[w, 0])
         out[w, EGO] = actors[EGO]
         for slot in range(EGO + 1, len(actors)):
             frames = past[w, slot * n_frames :]
-            _sense(world, actors, slot, faults, frames[newest])
+            _sense(actors, slot, faults, _hash(seed, world.step, actors[slot].key), frames[newest])
             if is_start:
                 for frame in range(n_frames):
                     copy_pose(frames[newest], frames[frame])
@@ -142,13 +143,11 @@ def _perceive(
 
 
 @kernel
-def _sense(world: Record, actors: Records, slot: int, faults: _Faults, pose: Record) -> None:
-    """Write the POSE that the ego's sensors measure for an actor now."""
+def _sense(actors: Records, slot: int, faults: _Faults, bits: np.uint64, pose: Record) -> None:
+    """Write the POSE that the ego's sensors measure for an actor now, given 64 random bits."""
     copy_pose(actors[slot], pose)
     if not pose.valid:
         return
-    seed = world.noise_seed if faults.seed < 0 else np.uint64(faults.seed) + np.uint64(1)  # 0 would hash to 0.
-    bits = _mix(_mix(seed) ^ (np.uint64(world.step) << np.uint64(32) | np.uint64(actors[slot].key)))
     is_dropped = float(_mix(bits) >> np.uint64(11)) * 2.0**-53 < faults.dropout
     if is_dropped or (faults.occlusion and is_occluded(actors, slot)):
         pose.valid = False
@@ -164,6 +163,18 @@ def _sense(world: Record, actors: Records, slot: int, faults: _Faults, pose: Rec
             (1 - half * half) * pose.sin + 2 * half * pose.cos,
         )
         pose.cos, pose.sin = cos / norm(cos, sin), sin / norm(cos, sin)
+
+
+@kernel
+def _scene_seed(seed: int, start: Record) -> np.uint64:
+    """Return a seed that differs between scenes. The ego's first POSE, unlike an id, survives storing a failure."""
+    return _hash(np.uint64(seed), round(1000 * start.cos), round(1000 * norm(start.vx, start.vy)))
+
+
+@kernel
+def _hash(seed: np.uint64, first: int, second: int) -> np.uint64:
+    """Return 64 random bits for a seed and two integers of 32 bits."""
+    return _mix(_mix(~seed) ^ np.uint64(np.int64(first) << 32 | np.int64(second)))
 
 
 @kernel
