@@ -10,7 +10,8 @@ import numpy as np
 
 from adv_envs._support.arrays import Record, Records
 from adv_envs._support.jit import kernel
-from adv_envs.analysis.blame.evidence import Evidence, Workspace, attacks
+from adv_envs.analysis.blame.attackers import attacks
+from adv_envs.analysis.blame.evidence import Evidence, Workspace
 from adv_envs.sim.control.references.courses import is_behind
 from adv_envs.sim.control.references.duties import Duty, dutiful_acceleration
 from adv_envs.sim.control.references.models import SafetyModel, model_acceleration

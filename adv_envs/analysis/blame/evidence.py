@@ -4,20 +4,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from adv_envs._support.arrays import Record, Records
+from adv_envs._support.arrays import Records
 from adv_envs._support.jit import kernel
-from adv_envs.adversaries.feasibility import Breach, departure_step, first_breach
-from adv_envs.adversaries.road_edges import EdgeTables, edges_of, first_crossing
+from adv_envs.analysis.blame.attackers import attacker_touches
 from adv_envs.sim.contact import first_contact
 from adv_envs.sim.control.references.duties import Duty, dutiful_acceleration, speed_limit
 from adv_envs.sim.control.references.watching import DRIVER, WATCH, forget, is_in_sight, is_watched
-from adv_envs.sim.geometry import boxes_overlap, norm, to_frame
+from adv_envs.sim.geometry import norm, to_frame
 from adv_envs.sim.map.lanes import LaneTables
 from adv_envs.sim.map.lights import enters_on_red
 from adv_envs.sim.map.routes import ego_route
-from adv_envs.sim.plans import replayed_pose
 from adv_envs.sim.replaying import restart, step_to
-from adv_envs.sim.state import ACTOR, EGO, POSE, Control, Packed, Worlds, copy_pose, is_vehicle
+from adv_envs.sim.state import ACTOR, EGO, POSE, Packed, Worlds
 
 _NOTED_DUTIES = Duty.DISTANCE + Duty.GIVING_WAY
 
@@ -31,6 +29,7 @@ MOMENT = np.dtype(
         ("cursor", "i4"),  # The ego's segment of the route.
         ("enters_on_red", "?"),
         ("in_sight", "?"),  # The other is.
+        ("attacker_touches", "u1"),  # A `Touch`.
     ],
     align=True,
 )
@@ -39,8 +38,6 @@ CONTACT = np.dtype(
     [
         ("step", "i4"),  # -1 if the episode had none.
         ("slot", "i4"),  # The other's.
-        ("breach", "i4"),  # A `Breach`.
-        ("breach_step", "i4"),
     ]
 )
 
@@ -84,7 +81,6 @@ def gather_evidence(
     packed: Packed,
     worlds: Worlds,
     lanes: LaneTables,
-    edges: EdgeTables,
     reactive: bool,
     space: Workspace,
     evidence: Evidence,
@@ -98,8 +94,6 @@ def gather_evidence(
             if contact.step < 0 or contact.slot == slot:
                 break
             slot = contact.slot
-        if contact.step >= 0:
-            _check_attackers(packed, worlds, w, edges, space.poses[w], evidence.others[w], contact)
 
 
 @kernel
@@ -118,7 +112,7 @@ def _replay(
     route, driver, travelled = ego_route(packed, world), space.drivers[w], 0.0
     restart(packed, worlds, w, reactive)
     forget(driver, space.watches[w])
-    contact.step, contact.breach, contact.breach_step, along_before = -1, Breach.NONE, -1, float(ego.along)
+    contact.step, along_before = -1, float(ego.along)
     for step in range(last + 1):
         if step > 0:
             travelled += norm(trail[step].x - ego.x, trail[step].y - ego.y)
@@ -138,56 +132,8 @@ def _replay(
             evidence.others[w, step], moment.in_sight = actors[slot], is_in_sight(actors, slot)
             if is_watched(driver, space.watches[w, slot]):
                 evidence.watches[w, step] = space.watches[w, slot]
-        if step > 0 and contact.breach_step < 0 and _touches_off_log(packed, world, actors):
-            contact.breach, contact.breach_step = Breach.THIRD_PARTY, step
+        moment.attacker_touches = attacker_touches(packed, world, actors)
         contact.slot = first_contact(actors, EGO)
         if step > 0 and contact.slot >= 0:
             contact.step = step
             return
-
-
-@kernel
-def attacks(packed: Packed, world: Record, actor: Record) -> bool:
-    """Return whether an ACTOR follows a plan, or the attack that a failure has stored."""
-    return bool(actor.plan >= 0 or packed.tracks[packed.index[world.scene].tracks + actor.row].attacks)
-
-
-@kernel
-def _touches_off_log(packed: Packed, world: Record, actors: Records) -> bool:
-    """Return whether an attacker touches somebody whom the recording cannot place: a follower or another attacker."""
-    is_past_log = world.step >= packed.index[world.scene].n_steps
-    for slot in range(EGO + 1, len(actors)):
-        car = actors[slot]
-        if car.can_react or not (attacks(packed, world, car) and car.valid):
-            continue
-        for index in range(EGO + 1, len(actors)):
-            other = actors[index]
-            touches = boxes_overlap(car, car.half_length, car.half_width, other, other.half_length, other.half_width)
-            is_moving = norm(car.vx - other.vx, car.vy - other.vy) > 0
-            if touches and other.valid and index != slot and is_moving:
-                return is_past_log or other.control != Control.LOG or attacks(packed, world, other)
-    return False
-
-
-@kernel
-def _check_attackers(
-    packed: Packed, worlds: Worlds, w: int, edges: EdgeTables, poses: Records, others: Records, contact: Record
-) -> None:
-    """Note the first thing that an attacker did and could not have."""
-    world = worlds.state[w]
-    n_steps = packed.index[world.scene].n_steps
-    for slot in range(EGO + 1, world.n_actors):
-        actor = worlds.actors[w, slot]
-        if not attacks(packed, world, actor):
-            continue
-        for step in range(n_steps):
-            copy_pose(replayed_pose(packed, worlds, w, actor, step), poses[step])
-        first = departure_step(packed, world, actor.track, poses[:n_steps])
-        step, breach = first_breach(packed, worlds, w, edges, actor, poses[:n_steps], first, contact.step)
-        if step < 0 and slot == contact.slot and is_vehicle(actor):  # After the log's end it keeps its course.
-            for later in range(n_steps, contact.step + 1):
-                copy_pose(others[later], poses[later])
-            bounds, blocks = edges_of(edges, world.scene)
-            step, breach = first_crossing(bounds, blocks, poses, n_steps, contact.step), Breach.OFF_ROAD
-        if step >= 0 and not 0 <= contact.breach_step <= step:
-            contact.breach, contact.breach_step = breach, step

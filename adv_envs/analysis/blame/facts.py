@@ -16,11 +16,12 @@ from adv_envs.sim.geometry import box_gap, norm, to_frame, turn_between
 from adv_envs.sim.map.lanes import ANY_WAY, HALF_LANE, SAME_WAY, LaneTables, has_lanes, reach_from_lane
 from adv_envs.sim.map.lights import is_red, light_state
 from adv_envs.sim.map.routes import ego_route, project
-from adv_envs.sim.state import EGO, Packed, Worlds
+from adv_envs.sim.state import DT, EGO, Packed, Worlds
 
 _APPROACH_STEPS = 40  # before the contact, which tell the situation
 _ON_ROUTE = 0.5  # m; the recorded driver's own line counts as a lane
 _SWERVE = 1.0  # m that the ego's front must have moved across the route
+_EMERGENCY_BRAKING = 5.0  # m/s^2
 _DRIFTING = 0.005  # m in a step
 _HALF_CARRIAGEWAY = 1.75  # m from a lane's centre, within which a pedestrian is in that lane
 _SAME_LANE = 1.5  # m between two centres, across the route
@@ -245,11 +246,21 @@ def _swerve_step(
     side, earliest = math.copysign(1.0, end - moments[step].front_lateral), max(step - RECENT_STEPS, facts.first_step)
     while step > earliest and side * (moments[step].front_lateral - moments[step - 1].front_lateral) > _DRIFTING:
         step -= 1
-    if not was_out or abs(end - moments[step].front_lateral) < _SWERVE:
+    if not was_out or abs(end - moments[step].front_lateral) < _SWERVE or _has_only_stopped(trail, step):
         return -1
     offset = project(route, 0, len(route), other.x, other.y)[2]
     came_from_its_lane = facts.is_behind and abs(offset - moments[step].lateral) < _SAME_LANE
     return -1 if came_from_its_lane else step
+
+
+@kernel
+def _has_only_stopped(trail: Records, first: int) -> bool:
+    """Return whether the ego has stood for three seconds, or has braked hard ever since a step."""
+    last = len(trail) - 1
+    while last > first and norm(trail[last - 1].vx, trail[last - 1].vy) < STANDING:
+        last -= 1
+    speed_loss = norm(trail[first].vx, trail[first].vy) - norm(trail[last].vx, trail[last].vy)
+    return last < len(trail) - RECENT_STEPS or speed_loss >= _EMERGENCY_BRAKING * DT * (last - first)
 
 
 @kernel

@@ -7,6 +7,7 @@ import numpy as np
 from adv_envs._support.arrays import IntArray, Records
 from adv_envs.adversaries.road_edges import road_edges
 from adv_envs.analysis.blame import rules
+from adv_envs.analysis.blame.attackers import BREACH, find_breaches
 from adv_envs.analysis.blame.counterfactual import RUN, STEPS_PAST_CONTACT, drive_references
 from adv_envs.analysis.blame.evidence import Evidence, Workspace, empty_evidence, gather_evidence
 from adv_envs.analysis.blame.explaining import build_blame
@@ -99,7 +100,9 @@ class Judge:
         contacts, answers = evidence.contacts, np.zeros(len(worlds), ANSWERS)
         conflict = rules.conflicts(facts)
         answers["contact"], answers["situation"] = rules.contacts(facts), rules.situations(facts, conflict)
-        answers["could_happen"] = contacts["breach_step"] < 0
+        breaches = self._breaches(evidence)
+        answers["breach"], answers["breach_step"] = breaches["breach"], breaches["breach_step"]
+        answers["could_happen"] = breaches["breach_step"] < 0
         answers["ego_blamed"] = rules.is_one_of(CONTACTS, answers["contact"], *rules.BLAMING_CONTACTS)
         answers["ego_blamed"] |= conflict != CLAUSES.index(Clause.NONE)
 
@@ -109,8 +112,6 @@ class Judge:
         answers["at_fault"] = answers["could_happen"] & answers["ego_blamed"] & answers["careful_avoids"]
 
         answers["other"], answers["contact_step"] = facts["track"], contacts["step"]
-        for name in ("breach", "breach_step"):
-            answers[name] = contacts[name]
         for name in ("sight_step", "trigger_step", "closing_speed"):
             answers[name] = facts[name]
         last = contacts["step"].clip(0)
@@ -137,10 +138,18 @@ class Judge:
             self._space = Workspace.empty(scratch.worlds)
         longest = int(scratch.worlds.state["step"][:count].max()) + 1
         evidence, facts = empty_evidence(scratch.worlds.trails[:count, :longest].copy()), np.zeros(count, FACTS)
-        lanes, edges = lane_tables(self._bank, scenes), road_edges(self._bank, scenes)
-        scratch.run(gather_evidence, count, lanes, edges, self._reactive, self._space, evidence)
+        lanes = lane_tables(self._bank, scenes)
+        scratch.run(gather_evidence, count, lanes, self._reactive, self._space, evidence)
         scratch.run(read_facts, count, lanes, evidence, facts)
         return evidence, facts
+
+    def _breaches(self, evidence: Evidence) -> Records:
+        """Return the BREACH of each crash."""
+        contacts, out = evidence.contacts, np.zeros(len(evidence.contacts), BREACH)
+        edges = road_edges(self._bank, self._scratch.worlds.state["scene"][: len(out)])
+        tables = (evidence.moments, evidence.others, self._space.poses)
+        self._scratch.run(find_breaches, len(out), edges, contacts, *tables, out)
+        return out
 
     def _try_careful_driver(self, evidence: Evidence, facts: Records, conflict: IntArray) -> tuple[Records, IntArray]:
         """Return the RUN that counts in each crash, and its `Clause`.

@@ -86,6 +86,7 @@ def conflicts(facts: Records) -> IntArray:
 def situations(facts: Records, conflict: IntArray) -> IntArray:
     """Return the `Situation`, given the result of `conflicts`."""
     turns = np.stack([facts["ego_turn"], facts["other_turn"]])
+    turns_left = turns.max(axis=0) > np.maximum(_TURN, -2 * turns.min(axis=0))  # In a bend, the other turns right.
     stands = facts["other_top_speed"] < STANDING
     meets = ~(facts["was_in_path"] | stands)
     was_oncoming, crosses = facts["angle_before"] > _AGAINST, np.maximum(facts["angle"], facts["angle_before"]) > _ALONG
@@ -94,8 +95,7 @@ def situations(facts: Records, conflict: IntArray) -> IntArray:
         Situation.PEDESTRIAN: facts["kind"] == TrackKind.PEDESTRIAN,
         Situation.CYCLIST: facts["kind"] == TrackKind.CYCLIST,
         Situation.OBJECT: facts["kind"] != TrackKind.VEHICLE,
-        # In a bend, one of two oncoming cars turns right.
-        Situation.LEFT_TURN_ACROSS: meets & was_oncoming & (turns.max(axis=0) > _TURN) & (turns.min(axis=0) > -_BEND),
+        Situation.LEFT_TURN_ACROSS: meets & was_oncoming & turns_left,
         Situation.OPPOSITE_DIRECTION: meets & was_oncoming,
         Situation.TURNING_INTO_TRAFFIC: meets & crosses & (np.abs(turns).max(axis=0) > _TURN),
         Situation.CROSSING_PATHS: meets & crosses,

@@ -6,6 +6,8 @@ course in sight, is this project's extension.
 
 import math
 
+import numpy as np
+
 from adv_envs._support.arrays import Record, Records
 from adv_envs._support.jit import kernel
 from adv_envs.sim.control.references.courses import is_on_collision_course
@@ -59,16 +61,16 @@ def braking_after(seconds: float) -> float:
 def _update_alarm(route: Records, actors: Records, driver: Record, watch: Record, slot: int) -> None:
     ego, other = actors[EGO], actors[slot]
     drives_along = is_vehicle(other) and watch.alignment > SAME_WAY and watch.speed >= STANDING
-    is_lead, is_beside = slot == driver.lead, drives_along and watch.side_gap > 0
-    # Its own braking must not make the danger seem over.
-    acceleration = max(driver.acceleration, 0.0) if watch.alarm_steps else float(driver.acceleration)
-    horizon = _CUT_IN_HORIZON if is_beside else _HORIZON
-    if is_lead:  # At a high speed, three seconds are too few to stop in.
-        horizon = max(horizon, REACTION_TIME + _SLACK + driver.speed / BRAKING)
-
-    is_danger = is_lead and watch.acceleration < -_HARD_BRAKING
+    is_danger = slot == driver.lead and watch.acceleration < -_HARD_BRAKING
     if not (is_danger or _is_harmless(route, ego, watch, drives_along)):
-        is_danger = is_on_collision_course(route, ego, acceleration, other, watch, horizon)
+        horizon = _CUT_IN_HORIZON if drives_along else _HORIZON
+        if watch.side_gap < 0 < watch.ahead and (drives_along or watch.speed < STANDING):
+            # At a high speed, three seconds are too few to stop in.
+            horizon = max(_HORIZON, REACTION_TIME + _SLACK + driver.speed / BRAKING)
+        # Its own braking must not make the danger seem over.
+        acceleration = max(np.float64(driver.acceleration), 0.0 if watch.alarm_steps else -math.inf)
+        is_danger = drives_along and _cuts_in(driver, watch)
+        is_danger = is_danger or is_on_collision_course(route, ego, acceleration, other, watch, horizon)
     is_danger = is_danger and is_in_sight(actors, slot)
 
     watch.calm_steps = 0 if is_danger else watch.calm_steps + 1
@@ -79,6 +81,15 @@ def _update_alarm(route: Records, actors: Records, driver: Record, watch: Record
     noticing = _REGULATION_NOTICING_STEPS if drives_along else _NOTICING_STEPS
     if watch.alarm_steps or watch.danger_steps > noticing:
         watch.alarm_steps += 1
+
+
+@kernel
+def _cuts_in(driver: Record, watch: Record) -> bool:
+    """Return whether a slower vehicle is in the ego's path by the time that the ego, close behind, catches up."""
+    closing_speed = driver.speed - watch.forward_speed
+    if not 0 < watch.gap < _CUT_IN_HORIZON * closing_speed:
+        return False
+    return bool(watch.side_gap < max(watch.sideways_speed, 0.0) * watch.gap / closing_speed)
 
 
 @kernel

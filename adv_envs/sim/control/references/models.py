@@ -7,9 +7,8 @@ from adv_envs._support.arrays import Record, Records
 from adv_envs._support.jit import kernel
 from adv_envs.sim.control.references import careful, fsm, rss
 from adv_envs.sim.control.references.watching import EVERYBODY, SAME_WAY, STANDING, is_in_sight, is_watched, look_around
+from adv_envs.sim.geometry import clip
 from adv_envs.sim.state import DT, EGO
-
-_DELAY_STEPS = 8  # Both models react after 0.75 s.
 
 
 class SafetyModel(enum.IntEnum):
@@ -36,8 +35,8 @@ def model_acceleration(
             watch.braking = 0.0
             continue
         watch.danger_steps += 1  # A safe step does not begin the delay again.
-        if watch.danger_steps > _DELAY_STEPS:
-            watch.braking = min(watch.braking + careful.JERK * DT, demand)
+        braking_time = clip(watch.danger_steps * DT - careful.REACTION_TIME, 0.0, DT)  # within this step
+        watch.braking = min(watch.braking + careful.JERK * braking_time, demand)
         most = min(most, -watch.braking)
     return most
 
