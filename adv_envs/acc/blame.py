@@ -5,15 +5,16 @@ import math
 
 import numpy as np
 
-from adv_envs._support.arrays import FloatArray, Records
+from adv_envs._support.arrays import BoolArray, FloatArray, Records
 from adv_envs.acc.feasibility import first_lead_breach
 from adv_envs.acc.references import LEAD, Recording, ReferenceRun, drive_reference
 from adv_envs.acc.vehicle import CAR_LENGTH, CAR_WIDTH, DT
+from adv_envs.analysis import speeding
 from adv_envs.analysis.blame import rules, severity
 from adv_envs.analysis.blame.facts import FACTS
 from adv_envs.analysis.blame.terms import ANSWERS, CAUSES, CLAUSES, CONTACTS, SITUATIONS, Blame, Clause, Poses
 from adv_envs.scenes.kinds import TrackKind
-from adv_envs.sim.control.references.duties import RECENT_STEPS
+from adv_envs.sim.control.references.duties import RECENT_STEPS, Duty
 from adv_envs.sim.control.references.models import SafetyModel
 from adv_envs.sim.control.references.watching import SIGHT_RANGE, STANDING
 from adv_envs.sim.state import DT as STEP
@@ -35,7 +36,7 @@ def judge_follower(recording: Recording) -> FollowerVerdict:
     """Return whether a crash is the follower's fault, and why."""
     trace, last = recording.trace, recording.contact_tick
     passenger = drive_reference(recording, last)
-    danger, trigger = (_began(passenger.ticks[name][:last]) for name in ("danger_steps", "alarm_steps"))
+    danger, trigger = (_began(passenger.ticks[name][:last] > 0) for name in ("danger_steps", "alarm_steps"))
     run, clause = _try_careful_driver(recording, passenger, danger)
     breach = first_lead_breach(trace["lead_speed"], recording.friction)
 
@@ -50,7 +51,6 @@ def judge_follower(recording: Recording) -> FollowerVerdict:
 
     models_takeover = max(min(last - _tick_of(_APPROACH_STEPS), run.takeover_tick), 0)
     closing_speed = float(trace["speed"][-1] - trace["lead_speed"][-1])
-    out_of_sight = np.flatnonzero(trace["gap"][: danger or last] + CAR_LENGTH > SIGHT_RANGE)
     blame = Blame(
         at_fault=breach is None and ego_blamed and careful_avoids,
         could_happen=breach is None,
@@ -70,7 +70,7 @@ def judge_follower(recording: Recording) -> FollowerVerdict:
         rss_avoids=drive_reference(recording, models_takeover, SafetyModel.RSS).margin > 0,
         poses=_poses(float(passenger.positions[last]), float(trace["gap"][-1])),
         contact_step=last,
-        sight_step=int(out_of_sight[-1]) + 1 if len(out_of_sight) else 0,
+        sight_step=_began(trace["gap"][: (last if danger is None else danger) + 1] + CAR_LENGTH <= SIGHT_RANGE),
         trigger_step=trigger,
         takeover_step=run.takeover_tick if run.takeover_tick < last else None,
         braking_step=_tick_of(int(braking_step[0])) if braking_step[0] >= 0 else None,
@@ -83,25 +83,41 @@ def _try_careful_driver(
 ) -> tuple[ReferenceRun, Clause]:
     """Return the run that counts, and its `Clause`.
 
-    The careful driver takes over at the danger. If it crashes too, and the follower had itself closed in on its lead,
-    it gets a second run in which it keeps its distance.
+    The careful driver takes over at the danger. If it crashes too, and the follower was speeding or had itself closed
+    in on its lead, it gets a second run in which it does neither.
     """
     run = passenger if danger is None else drive_reference(recording, danger)
-    tailgates = passenger.ticks["tailgates"][: recording.contact_tick]
-    recent = max(len(tailgates) - _tick_of(RECENT_STEPS), 0)
-    if run.margin > 0 or not tailgates[recent:].any():
+    sped, tailgating = _was_speeding(recording, danger), _tailgating_tick(passenger)
+    if run.margin > 0 or (not sped and tailgating is None):
         return run, Clause.NONE
-    kept_distance = np.flatnonzero(~tailgates[: recent + tailgates[recent:].argmax()])
-    since = int(kept_distance[-1]) + 1 if len(kept_distance) else 0
-    second = drive_reference(recording, min(since, run.takeover_tick), keeps_distance=True)
-    return (second, Clause.TAILGATING) if second.margin > run.margin else (run, Clause.NONE)
+    takeover = run.takeover_tick if tailgating is None else min(run.takeover_tick, tailgating)
+    duties = sped * Duty.SPEED_LIMIT + (tailgating is not None) * Duty.DISTANCE
+    second = drive_reference(recording, takeover, duties=duties)
+    if second.margin <= run.margin:
+        return run, Clause.NONE
+    return second, Clause.SPEEDING if sped else Clause.TAILGATING
 
 
-def _began(counts: Records) -> int | None:
-    """Return the tick from which a count of steps has lasted until the contact, or None if it is 0 by then."""
-    if counts[-1] == 0:
+def _was_speeding(recording: Recording, danger: int | None) -> bool:
+    """Return whether the follower had been speeding for a second when the danger began."""
+    lasting = _tick_of(speeding.LASTING_STEPS)
+    if danger is None or danger < lasting:
+        return False
+    return bool(recording.trace["speed"][danger - lasting : danger].min() > speeding.TOLERANCE * recording.speed_limit)
+
+
+def _tailgating_tick(passenger: ReferenceRun) -> int | None:
+    """Return the tick at which tailgating began that went on in the last seconds, or None if there was none."""
+    tailgates = passenger.ticks["tailgates"][:-1]
+    recent = max(len(tailgates) - _tick_of(RECENT_STEPS), 0)
+    return _began(tailgates[: recent + tailgates[recent:].argmax() + 1])
+
+
+def _began(holds: BoolArray) -> int | None:
+    """Return the tick from which something holds until the last one, or None if it does not hold then."""
+    if not holds[-1]:
         return None
-    idle = np.flatnonzero(counts == 0)
+    idle = np.flatnonzero(~holds)
     return int(idle[-1]) + 1 if len(idle) else 0
 
 

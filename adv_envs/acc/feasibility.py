@@ -35,7 +35,8 @@ def feasible_acceleration(world: Record, wanted: float) -> float:
 @kernel
 def _fading_within(room: float) -> float:
     """Return the greatest acceleration that can fade to 0 before the speed has changed by `room` [m/s]."""
-    return math.sqrt(_JOLT**2 / 4 + 2 * VEHICLE_LIMITS.jerk * room) - _JOLT / 2
+    n_ticks = math.floor(0.5 + math.sqrt(0.25 + 2 * room / (_JOLT * DT)))  # Each has one jolt less than the one before.
+    return room / (n_ticks * DT) + (n_ticks - 1) * _JOLT / 2
 
 
 def first_lead_breach(lead_speeds: FloatArray, friction: float) -> LeadBreach | None:

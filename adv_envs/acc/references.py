@@ -17,7 +17,7 @@ from adv_envs.acc.task import ACCTask
 from adv_envs.acc.vehicle import CAR_LENGTH, CAR_WIDTH, DT
 from adv_envs.scenes.kinds import TrackKind
 from adv_envs.sim.control.references.careful import careful_acceleration
-from adv_envs.sim.control.references.duties import keep_distance
+from adv_envs.sim.control.references.duties import Duty, keep_distance
 from adv_envs.sim.control.references.models import SafetyModel, model_acceleration
 from adv_envs.sim.control.references.watching import DRIVER, WATCH
 from adv_envs.sim.state import ACTOR, EGO, ROUTE_POINT
@@ -47,17 +47,18 @@ class Recording:
         trace: As `ACCTask.trace` returns it. Its last tick is the contact.
         friction: The road's.
         lead_slowest: The speed down to which a lead that brakes at the contact goes on braking [m/s].
+        speed_limit: The lead's greatest speed, since the road has no limit of its own [m/s].
     """
 
     trace: dict[str, FloatArray]
     friction: float
     lead_slowest: float
+    speed_limit: float
 
     @classmethod
     def of(cls, task: ACCTask, world: int) -> "Recording":
         """Return the episode of a world. The task must have `record=True`."""
-        episode = task.episodes[world]
-        return cls(task.trace(world), float(episode["friction"]), float(episode["lead_slowest"]))
+        return cls(task.trace(world), *task.episodes[["friction", "lead_slowest", "lead_fastest"]][world].item())
 
     @property
     def contact_tick(self) -> int:
@@ -102,7 +103,7 @@ class _Lane(NamedTuple):
 
 
 def drive_reference(
-    recording: Recording, takeover_tick: int, model: SafetyModel = SafetyModel.CAREFUL, keeps_distance: bool = False
+    recording: Recording, takeover_tick: int, model: SafetyModel = SafetyModel.CAREFUL, duties: int = 0
 ) -> ReferenceRun:
     """Return the run of a reference driver. With a takeover at the contact, it is a passenger throughout.
 
@@ -110,7 +111,8 @@ def drive_reference(
         recording: The crash.
         takeover_tick: From which it is in control. The careful driver has watched the road before that.
         model: Which reference drives.
-        keeps_distance: Whether the careful driver also falls back to RSS's distance, where it has closed in itself.
+        duties: The careful driver's: a sum of `Duty.DISTANCE` and `Duty.SPEED_LIMIT`. With the latter it arrives at the
+            takeover at that limit.
     """
     trace, last = recording.trace, recording.contact_tick
     ticks = np.zeros(last + 1 + _TICKS_PAST_CONTACT, RUN_TICK)
@@ -118,7 +120,9 @@ def drive_reference(
         ticks[name][: last + 1] = trace[name]
     changes = DT * min(float(trace["lead_acceleration"][last]), 0.0) * np.arange(_TICKS_PAST_CONTACT + 1)
     ticks["lead_speed"][last:] = np.maximum(trace["lead_speed"][last] + changes, recording.lead_slowest)
-    end = _drive(_empty_lane(recording.friction), ticks, last, takeover_tick, int(model), keeps_distance)
+    top_speed = recording.speed_limit if duties & Duty.SPEED_LIMIT else math.inf
+    keeps_distance = bool(duties & Duty.DISTANCE)
+    end = _drive(_empty_lane(recording.friction), ticks, last, takeover_tick, int(model), keeps_distance, top_speed)
     return ReferenceRun(takeover_tick, ticks[: end + 1])
 
 
@@ -133,7 +137,9 @@ def _empty_lane(friction: float) -> _Lane:
 
 
 @kernel
-def _drive(lane: _Lane, ticks: Records, last: int, takeover: int, model: int, keeps_distance: bool) -> int:
+def _drive(
+    lane: _Lane, ticks: Records, last: int, takeover: int, model: int, keeps_distance: bool, top_speed: float
+) -> int:
     """Overwrite the recorded RUN_TICKs after the takeover, and return the run's last tick."""
     world, driver, watch = lane.world[0], lane.driver[0], lane.watches[LEAD]
     most, step = math.inf, 0
@@ -153,8 +159,12 @@ def _drive(lane: _Lane, ticks: Records, last: int, takeover: int, model: int, ke
             elif tick >= takeover:
                 most = model_acceleration(model, lane.route, lane.actors, driver, lane.watches, LEAD)
         now.danger_steps, now.alarm_steps, now.tailgates = watch.danger_steps, watch.alarm_steps, driver.tailgates
+        if tick == takeover and now.speed > top_speed:
+            now.speed, now.acceleration, driver.speed, driver.acceleration = top_speed, 0.0, top_speed, 0.0
         if tick >= takeover:
-            own_pedal = then.pedal if tick < last else vehicle.pedal_for(0.0, now.speed)
+            own_pedal = then.pedal if tick < last else 1.0
+            if tick >= last or now.speed >= top_speed:
+                own_pedal = min(own_pedal, vehicle.pedal_for(0.0, now.speed))
             then.pedal = min(own_pedal, vehicle.pedal_for(most, now.speed))
             world.gap, world.speed, world.lead_speed = now.gap, now.speed, now.lead_speed
             world.acceleration = now.acceleration

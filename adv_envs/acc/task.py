@@ -118,13 +118,16 @@ class ACCTask(EpisodicTask):
     def _batch(self) -> stepping.Batch:
         return stepping.Batch(self.episodes, self._rules, self._networks, self._traces, self._scratch)
 
-    def step(self, actions: ArrayLike) -> tuple[FloatArray, FloatArray, BoolArray, BoolArray, Columns]:
-        """Hold the actions for `action_repeat` ticks."""
-        self.require_reset()
-        episodes, batch = self.episodes, self._batch()
+    def _given_actions(self, actions: ArrayLike) -> stepping.Actions:
         given = stepping.Actions(np.zeros(self.n_worlds), np.zeros(self.n_worlds))
         agent_actions = given.lead if self._agent_is_lead else given.follower
         agent_actions[:] = self.checked_actions(actions)[:, 0]
+        return given
+
+    def step(self, actions: ArrayLike) -> tuple[FloatArray, FloatArray, BoolArray, BoolArray, Columns]:
+        """Hold the actions for `action_repeat` ticks."""
+        self.require_reset()
+        episodes, batch, given = self.episodes, self._batch(), self._given_actions(actions)
         observations = np.empty((self.n_worlds, N_INPUTS), np.float32)
         results = stepping.StepResults(observations, np.zeros(self.n_worlds), np.zeros(self.n_worlds))
         if self._follower_policy is None:
