@@ -31,7 +31,7 @@ _SAME_PLACE = 1e-3  # m
 _FALLEN_BACK = 1.0  # m behind the policy, from which the reference's braking explains a hit from behind
 _JUMP, _JOLT = 0.5, 1.5  # m and m/s in a step, beyond which the other's course is broken
 _PREVIEW = 0.8  # s
-_LEAST_MARGIN = 1e-3
+_LEAST_MARGIN, _MOST_MARGIN = 1e-3, 100.0
 _LIMITS = CAR._replace(acceleration=math.inf, braking=math.inf)
 
 RUN = np.dtype(
@@ -43,6 +43,12 @@ RUN = np.dtype(
         ("minds_everybody", "?"),  # It reacts to others than the one that the ego touched.
         ("margin", "f4"),  # The result: the least gap to the other [m], or minus the impact speed [m/s].
         ("last_step", "i4"),
+        # While it plays.
+        ("travelled", "f8"),  # m along the ego's trail
+        ("is_on_trail", "?"),
+        ("offset", "f4"),  # m to the right of the route, once it has left the trail
+        ("gap", "f4"),  # m to the other
+        ("is_coasting", "?"),  # The other is.
     ],
     align=True,
 )
@@ -63,81 +69,52 @@ def drive_references(
 ) -> None:
     """Play the RUNs. `frames` is empty, or gets the ACTORs of each step: shape (n, steps, slots)."""
     for w in range(begin, end):
-        if runs[w].takeover_step >= 0:
-            _drive(packed, worlds, w, lanes, reactive, space, evidence, runs[w], frames)
+        run, world, ego = runs[w], worlds.state[w], worlds.actors[w, EGO]
+        if run.takeover_step < 0:
+            continue
+        last, slot, route = evidence.contacts[w].step, evidence.contacts[w].slot, ego_route(packed, world)
+        trail, moments = evidence.trails[w, : last + 1], evidence.moments[w, : last + 1]
+        driver, watches, is_ignored = space.drivers[w], space.watches[w], space.is_ignored[w]
+        other, pose, other_before = worlds.actors[w, slot], space.poses[w, 0], space.poses[w, 1]
+        focus = EVERYBODY if run.minds_everybody else slot
+        restart(packed, worlds, w, reactive)
+        for step in range(last + STEPS_PAST_CONTACT + 1):
+            actors, run.last_step = worlds.actors[w, : world.n_actors], step
+            if step == run.takeover_step:
+                _take_over(ego, w, slot, space, evidence, run)
+            for index in range(len(actors) if len(frames) else 0):
+                frames[w, step, index] = actors[index]
+            copy_pose(trail[min(step + 1, last)], pose)
 
+            if step >= run.takeover_step:
+                has_fallen_back = moments[min(step, last)].travelled - run.travelled > _FALLEN_BACK
+                impact_speed = _impact_speed(packed, world, actors, slot, has_fallen_back, is_ignored)
+                if impact_speed >= 0 and step > 0:
+                    run.margin = -max(impact_speed, _LEAST_MARGIN)
+                    break
+                is_nearing = _note_gap(actors, slot, run)
+                if run.model == SafetyModel.CAREFUL:
+                    duties = np.int64(run.duties)
+                    most = dutiful_acceleration(packed, lanes, world, actors, driver, watches, focus, duties)
+                else:
+                    most = model_acceleration(run.model, route, actors, driver, watches, focus)
+                is_braking = most <= 0 and norm(ego.vx, ego.vy) > STOPPED
+                if is_ignored[slot] or (step > last and not (is_nearing or is_braking)):
+                    break
+                _move(route, ego, world.vehicle, trail, moments, step, most, run, pose)
 
-@kernel
-def _drive(
-    packed: Packed,
-    worlds: Worlds,
-    w: int,
-    lanes: LaneTables,
-    reactive: bool,
-    space: Workspace,
-    evidence: Evidence,
-    run: Record,
-    frames: Records,
-) -> None:
-    world, ego, driver, watches = worlds.state[w], worlds.actors[w, EGO], space.drivers[w], space.watches[w]
-    last, slot, route = evidence.contacts[w].step, evidence.contacts[w].slot, ego_route(packed, world)
-    trail, moments = evidence.trails[w, : last + 1], evidence.moments[w, : last + 1]
-    other, pose, coasting = worlds.actors[w, slot], space.poses[w, 0], space.poses[w, 1]
-    focus = EVERYBODY if run.minds_everybody else slot
-    travelled, offset = moments[run.takeover_step].travelled, float(moments[run.takeover_step].lateral)
-    is_on_trail, is_coasting, gap_before = not run.keeps_lane, False, math.inf
-    restart(packed, worlds, w, reactive)
-    run.margin = math.inf
-    for step in range(last + STEPS_PAST_CONTACT + 1):
-        actors, run.last_step = worlds.actors[w, : world.n_actors], step
-        if step == run.takeover_step:
-            _take_over(ego, w, slot, space, evidence, run)
-        for index in range(len(actors) if len(frames) else 0):
-            frames[w, step, index] = actors[index]
-        copy_pose(trail[min(step + 1, last)], pose)
-
-        if step >= run.takeover_step:
-            has_fallen_back = moments[min(step, last)].travelled - travelled > _FALLEN_BACK
-            impact_speed = _impact_speed(packed, world, actors, slot, has_fallen_back, space.is_ignored[w])
-            if impact_speed >= 0 and step > 0:
-                run.margin = -max(impact_speed, _LEAST_MARGIN)
-                return
-            gap = math.inf
-            if slot < len(actors) and other.valid:
-                gap = box_gap(ego, ego.half_length, ego.half_width, other, other.half_length, other.half_width)
-            run.margin = min(run.margin, max(gap, _LEAST_MARGIN))
-            if run.model == SafetyModel.CAREFUL:
-                most = dutiful_acceleration(packed, lanes, world, actors, driver, watches, focus, np.int64(run.duties))
-            else:
-                most = model_acceleration(run.model, route, actors, driver, watches, focus)
-            speed = norm(ego.vx, ego.vy)
-            is_over = gap >= gap_before and (speed <= STOPPED or most > 0)
-            if space.is_ignored[w, slot] or (step > last and is_over):
-                return
-
-            new_speed, distance = _next_speed(ego, world.vehicle, trail, moments, step, most)
-            travelled, gap_before = travelled + distance, gap - _SAME_PLACE
-            if is_on_trail and travelled > moments[last].travelled + _SAME_PLACE:
-                is_on_trail, offset = False, float(ego.lateral)
-            if not is_on_trail:
-                curvature = curvature_to_offset(route, ego, world.vehicle, offset, _PREVIEW)
-                roll(ego, float(speed), (new_speed - speed) / DT, curvature, _LIMITS, pose)
-            elif step >= last or abs(travelled - moments[step + 1].travelled) > _SAME_PLACE:
-                _place_on_trail(trail, moments, travelled, new_speed, pose)
-
-        copy_pose(other, coasting)
-        step_to(packed, worlds, w, pose, reactive)
-        # A reactive attacker's plan holds nothing true after the contact.
-        coasting.x, coasting.y = coasting.x + DT * coasting.vx, coasting.y + DT * coasting.vy
-        is_coasting = step >= last and (is_coasting or _has_jumped(other, coasting))
-        if is_coasting:
-            copy_pose(coasting, other)
+            copy_pose(other, other_before)
+            step_to(packed, worlds, w, pose, reactive)
+            if step >= last:
+                _keep_course(other, other_before, run)
 
 
 @kernel
 def _take_over(ego: Record, w: int, slot: int, space: Workspace, evidence: Evidence, run: Record) -> None:
     """Give the reference the memory that it had as a passenger."""
     step = run.takeover_step
+    run.travelled, run.offset = evidence.moments[w, step].travelled, ego.lateral
+    run.is_on_trail, run.is_coasting, run.margin, run.gap = not run.keeps_lane, False, math.inf, math.inf
     forget(space.drivers[w], space.watches[w])
     space.is_ignored[w, :] = False
     if step > 0 and run.model == SafetyModel.CAREFUL:
@@ -168,6 +145,42 @@ def _impact_speed(
         if not is_ignored[index]:
             return float(norm(other.vx - ego.vx, other.vy - ego.vy))
     return -1.0
+
+
+@kernel
+def _note_gap(actors: Records, slot: int, run: Record) -> bool:
+    """Measure the gap to the other, and return whether it has shrunk."""
+    ego, before, run.gap = actors[EGO], run.gap, math.inf
+    if slot < len(actors) and actors[slot].valid:
+        other = actors[slot]
+        run.gap = box_gap(ego, ego.half_length, ego.half_width, other, other.half_length, other.half_width)
+    run.margin = min(run.margin, max(run.gap, _LEAST_MARGIN), _MOST_MARGIN)
+    return bool(run.gap < before - _SAME_PLACE)
+
+
+@kernel
+def _move(
+    route: Records,
+    ego: Record,
+    model: Record,
+    trail: Records,
+    moments: Records,
+    step: int,
+    most: float,
+    run: Record,
+    pose: Record,
+) -> None:
+    """Change the policy's next POSE into the reference's, given the most acceleration that it allows [m/s^2]."""
+    speed = np.float64(norm(ego.vx, ego.vy))
+    new_speed, distance = _next_speed(ego, model, trail, moments, step, most)
+    run.travelled += distance
+    if run.is_on_trail and run.travelled > moments[-1].travelled + _SAME_PLACE:
+        run.is_on_trail, run.offset = False, ego.lateral
+    if not run.is_on_trail:
+        curvature = curvature_to_offset(route, ego, model, np.float64(run.offset), _PREVIEW)
+        roll(ego, speed, (new_speed - speed) / DT, curvature, _LIMITS, pose)
+    elif step + 1 >= len(trail) or abs(run.travelled - moments[step + 1].travelled) > _SAME_PLACE:
+        _place_on_trail(trail, moments, run.travelled, new_speed, pose)
 
 
 @kernel
@@ -205,6 +218,10 @@ def _place_on_trail(trail: Records, moments: Records, travelled: float, speed: f
 
 
 @kernel
-def _has_jumped(actor: Record, expected: Record) -> bool:
-    is_elsewhere = norm(actor.x - expected.x, actor.y - expected.y) > _JUMP
-    return not actor.valid or is_elsewhere or norm(actor.vx - expected.vx, actor.vy - expected.vy) > _JOLT
+def _keep_course(other: Record, before: Record, run: Record) -> None:
+    """Let the other coast once it jumps or vanishes, as a reactive attacker's plan does after the contact."""
+    before.x, before.y = before.x + DT * before.vx, before.y + DT * before.vy
+    has_jumped = norm(other.x - before.x, other.y - before.y) > _JUMP
+    run.is_coasting |= has_jumped or not other.valid or norm(other.vx - before.vx, other.vy - before.vy) > _JOLT
+    if run.is_coasting:
+        copy_pose(before, other)

@@ -38,6 +38,7 @@ CONTACT = np.dtype(
     [
         ("step", "i4"),  # -1 if the episode had none.
         ("slot", "i4"),  # The other's.
+        ("watched", "i4"),  # The slot that the evidence is about.
     ]
 )
 
@@ -85,55 +86,38 @@ def gather_evidence(
     space: Workspace,
     evidence: Evidence,
 ) -> None:
-    """Replay ended worlds up to their first contacts, and leave them there."""
+    """Replay worlds up to their first contacts, and leave them there.
+
+    The evidence is about whom the ego touches before the replay. If that is somebody else, call this again.
+    """
     for w in range(begin, end):
-        contact, last = evidence.contacts[w], worlds.state[w].step
-        slot = max(first_contact(worlds.actors[w, : worlds.state[w].n_actors], EGO), EGO + 1)
-        for _ in range(2):  # An episode that went on after a contact may have ended elsewhere.
-            _replay(packed, worlds, w, lanes, reactive, slot, last, space, evidence)
-            if contact.step < 0 or contact.slot == slot:
+        world, ego, contact, trail = worlds.state[w], worlds.actors[w, EGO], evidence.contacts[w], evidence.trails[w]
+        last, slot = world.step, max(first_contact(worlds.actors[w, : world.n_actors], EGO), EGO + 1)
+        route, driver, travelled = ego_route(packed, world), space.drivers[w], 0.0
+        restart(packed, worlds, w, reactive)
+        forget(driver, space.watches[w])
+        contact.step, contact.watched, along_before = -1, slot, float(ego.along)
+        for step in range(last + 1):
+            if step > 0:
+                travelled += norm(trail[step].x - ego.x, trail[step].y - ego.y)
+                step_to(packed, worlds, w, trail[step], reactive)
+            actors, moment = worlds.actors[w, : world.n_actors], evidence.moments[w, step]
+            dutiful_acceleration(packed, lanes, world, actors, driver, space.watches[w], slot, np.int64(_NOTED_DUTIES))
+            moment.travelled, moment.lateral, moment.cursor = travelled, ego.lateral, ego.cursor
+            moment.front_lateral = ego.lateral - ego.half_length * to_frame(route[ego.cursor], ego.cos, ego.sin)[1]
+            moment.speed_limit = speed_limit(packed, world, ego)
+            moment.enters_on_red, along_before = enters_on_red(packed, world, ego, along_before), float(ego.along)
+            evidence.drivers[w, step] = driver
+            evidence.others[w, step].valid = moment.in_sight = False
+            watch = evidence.watches[w, step]
+            watch.step = watch.danger_steps = watch.alarm_steps = 0
+            watch.has_priority = False
+            if slot < len(actors):
+                evidence.others[w, step], moment.in_sight = actors[slot], is_in_sight(actors, slot)
+                if is_watched(driver, space.watches[w, slot]):
+                    evidence.watches[w, step] = space.watches[w, slot]
+            moment.attacker_touches = attacker_touches(packed, world, actors)
+            contact.slot = first_contact(actors, EGO)
+            if step > 0 and contact.slot >= 0:
+                contact.step = step
                 break
-            slot = contact.slot
-
-
-@kernel
-def _replay(
-    packed: Packed,
-    worlds: Worlds,
-    w: int,
-    lanes: LaneTables,
-    reactive: bool,
-    slot: int,
-    last: int,
-    space: Workspace,
-    evidence: Evidence,
-) -> None:
-    world, ego, contact, trail = worlds.state[w], worlds.actors[w, EGO], evidence.contacts[w], evidence.trails[w]
-    route, driver, travelled = ego_route(packed, world), space.drivers[w], 0.0
-    restart(packed, worlds, w, reactive)
-    forget(driver, space.watches[w])
-    contact.step, along_before = -1, float(ego.along)
-    for step in range(last + 1):
-        if step > 0:
-            travelled += norm(trail[step].x - ego.x, trail[step].y - ego.y)
-            step_to(packed, worlds, w, trail[step], reactive)
-        actors, moment = worlds.actors[w, : world.n_actors], evidence.moments[w, step]
-        dutiful_acceleration(packed, lanes, world, actors, driver, space.watches[w], slot, np.int64(_NOTED_DUTIES))
-        moment.travelled, moment.lateral, moment.cursor = travelled, ego.lateral, ego.cursor
-        moment.front_lateral = ego.lateral - ego.half_length * to_frame(route[ego.cursor], ego.cos, ego.sin)[1]
-        moment.speed_limit = speed_limit(packed, world, ego)
-        moment.enters_on_red, along_before = enters_on_red(packed, world, ego, along_before), float(ego.along)
-        evidence.drivers[w, step] = driver
-        evidence.others[w, step].valid = moment.in_sight = False
-        watch = evidence.watches[w, step]
-        watch.step = watch.danger_steps = watch.alarm_steps = 0
-        watch.has_priority = False
-        if slot < len(actors):
-            evidence.others[w, step], moment.in_sight = actors[slot], is_in_sight(actors, slot)
-            if is_watched(driver, space.watches[w, slot]):
-                evidence.watches[w, step] = space.watches[w, slot]
-        moment.attacker_touches = attacker_touches(packed, world, actors)
-        contact.slot = first_contact(actors, EGO)
-        if step > 0 and contact.slot >= 0:
-            contact.step = step
-            return

@@ -140,6 +140,9 @@ class Judge:
         evidence, facts = empty_evidence(scratch.worlds.trails[:count, :longest].copy()), np.zeros(count, FACTS)
         lanes = lane_tables(self._bank, scenes)
         scratch.run(gather_evidence, count, lanes, self._reactive, self._space, evidence)
+        contacts = evidence.contacts
+        if ((contacts["step"] >= 0) & (contacts["slot"] != contacts["watched"])).any():  # It went on after a contact.
+            scratch.run(gather_evidence, count, lanes, self._reactive, self._space, evidence)
         scratch.run(read_facts, count, lanes, evidence, facts)
         return evidence, facts
 
