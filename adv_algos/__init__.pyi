@@ -6,6 +6,7 @@ from .acc import ReplayA2C as ReplayA2C
 from .acc import TD3ACCPolicy as TD3ACCPolicy
 from .campaign.replay import replay_crash as replay_crash
 from .campaign.report import load_report as load_report
+from .campaign.retest import retest as retest
 from .campaign.run import attack as attack
 from .cat import AttackSchedule as AttackSchedule
 from .cat import DriverPolicy as DriverPolicy

@@ -9,6 +9,7 @@ from typing import Any
 
 from adv_algos.evaluation.policies import load_policy
 from adv_algos.models.tasks import is_saved_model
+from adv_envs.adversaries.registry import SEARCH
 from adv_envs.analysis.trials import EscapeLimits
 from adv_envs.core.policy import Policy
 from adv_envs.errors import InputError
@@ -30,6 +31,11 @@ class AdversarySpec:
     name: str
     source: Any
     settings: dict[str, Any] = dataclasses.field(default_factory=dict)
+
+    @property
+    def is_search(self) -> bool:
+        """Whether it is the closed-loop search, which no environment can run by itself."""
+        return isinstance(self.source, str) and self.source == SEARCH
 
     def digest(self) -> str:
         """Return a digest of the weight files that the source and the settings name."""
@@ -73,7 +79,7 @@ class Target:
 class CampaignConfig:
     """All that a worker needs beside its scenes. `attack` explains the fields.
 
-    The first target is the policy under test, and a second is compared with it.
+    The first target is the policy under test, and any others are compared with it.
     """
 
     env_id: str
@@ -83,6 +89,8 @@ class CampaignConfig:
     limits: EscapeLimits
     avoidable_only: bool
     seed: int
+    time_limit: float | None = None
+    shows_progress: bool = False
 
 
 def parse_adversaries(given: Any) -> list[AdversarySpec]:

@@ -9,11 +9,27 @@ import numpy as np
 from adv_algos.campaign.encoding import decode
 from adv_algos.campaign.kinds import campaign_for
 from adv_algos.campaign.protocol import ReplayRequest
-from adv_algos.campaign.records import Crash
+from adv_algos.campaign.records import Crash, Event, Incident
 from adv_algos.campaign.report import load_report
 from adv_algos.campaign.settings import Settings
 from adv_envs._support.arguments import check_number
+from adv_envs.core.task import as_dicts
 from adv_envs.errors import InputError
+
+
+def read_event(folder: str | os.PathLike[str], report: dict[str, Any], event_id: int) -> tuple[Settings, Event]:
+    """Return a report's settings, and its crash or incident with an id."""
+    crashes, incidents = report["crashes"], report.get("incidents", [])
+    if not crashes and not incidents:
+        raise InputError(f"{folder}: its report has no crash and no incident. Choose another campaign.")
+    check_number("crash_id", event_id, 0, len(crashes) + len(incidents) - 1, integer=True)
+    try:
+        settings = decode(Settings, report["settings"])
+        if event_id < len(crashes):
+            return settings, decode(Crash, crashes[event_id])
+        return settings, decode(Incident, incidents[event_id - len(crashes)])
+    except ValueError as error:
+        raise InputError(f"{folder}: its report is damaged ({error}). Run `adv attack` again.") from error
 
 
 def replay_crash(
@@ -26,11 +42,11 @@ def replay_crash(
     driver: Any = None,
     **overrides: Any,
 ) -> dict[str, Any]:
-    """Repeat the ego's actions in `gym.make`, and return the episode's last info. No policy is needed.
+    """Repeat the ego's actions in `gym.make`, and return the episode's last info and conduct. No policy is needed.
 
     Args:
         folder: The campaign's folder.
-        crash_id: The crash's `id` in the report.
+        crash_id: The `id` of a crash or an incident in the report.
         escape: Take the escape's actions from its step on.
         live: Face the adversary itself on the original data, rather than its stored path in `failures/`. A follower
             always faces the live lead.
@@ -40,11 +56,7 @@ def replay_crash(
             or `render_mode="human"`.
     """
     report = report or load_report(folder)
-    check_number("crash_id", crash_id, 0, len(report["crashes"]) - 1, integer=True)
-    try:
-        settings, crash = decode(Settings, report["settings"]), decode(Crash, report["crashes"][crash_id])
-    except ValueError as error:
-        raise InputError(f"{folder}: its report is damaged ({error}). Run `adv attack` again.") from error
+    settings, crash = read_event(folder, report, crash_id)
     if crash.replay is None:
         raise InputError(f"Crash {crash_id} cannot be replayed so: it was not stored. Choose another.")
     actions, escape_step = crash.replay.actions, None
@@ -69,4 +81,5 @@ def replay_crash(
                 env.get_wrapper_attr("task").set_autopilot(None)
             _, _, terminated, truncated, info = env.step(actions[min(step, len(actions) - 1)])  # The last one is held.
             step, ended = step + 1, terminated or truncated
-    return info | {"length": step}
+        conduct = as_dicts(assessed)[0] if (assessed := env.get_wrapper_attr("task").assess(np.zeros(1, int))) else {}
+    return info | conduct | {"length": step}

@@ -1,5 +1,6 @@
 """A campaign's report, and its JSON and CSV files."""
 
+import collections
 import csv
 import dataclasses
 import io
@@ -8,17 +9,27 @@ import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import adv_envs
 from adv_algos.campaign.encoding import encode
-from adv_algos.campaign.records import Crash, DrivingEpisode, FollowingEpisode, Part
+from adv_algos.campaign.records import (
+    FAILURES_FOLDER,
+    Crash,
+    DrivingEpisode,
+    Event,
+    FollowingEpisode,
+    Incident,
+    Part,
+    SearchRecord,
+)
 from adv_algos.campaign.settings import Settings
 from adv_algos.campaign.summary import Summary, summarize
 from adv_envs.errors import InputError
+from adv_envs.scenes.formats.names import file_stem
 
-FORMAT_VERSION = 1
-FAILURES_FOLDER, CSV_FILE, HTML_FILE, JSON_FILE = "failures", "report.csv", "report.html", "report.json"
+FORMAT_VERSION = 2
+CSV_FILE, HTML_FILE, JSON_FILE = "report.csv", "report.html", "report.json"
 CSV_COLUMNS = (
     "id",
     "scene",
@@ -39,8 +50,20 @@ CSV_COLUMNS = (
     "verdict",
     "last_escape_time",
     "failure_scene",
+    "at_fault",
+    "could_happen",
+    "ego_blamed",
+    "careful_avoids",
+    "situation",
+    "cause",
+    "delta_v",
+    "injury_risk",
+    "careful_margin",
+    "robustness",
+    "file",
 )
 MAX_BYTES = 2_000_000_000
+_EventT = TypeVar("_EventT", bound=Event)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -52,33 +75,56 @@ class Report:
     settings: Settings
     summary: Summary
     crashes: list[Crash]
+    incidents: list[Incident]
     episodes: list[DrivingEpisode | FollowingEpisode]
+    searches: list[SearchRecord]
 
 
 def assemble_report(settings: Settings, parts: Sequence[Part]) -> Report:
-    """Join the finished parts. The crashes get new ids, in the order of their scenes."""
+    """Join the finished parts. The crashes and then the incidents get new ids, in the order of their scenes."""
     episodes: list[DrivingEpisode | FollowingEpisode] = []
     crashes: list[Crash] = []
+    n_files: collections.Counter[str] = collections.Counter()
     for part in parts:
         new_ids: dict[int | None, int] = {}
         for crash in sorted(part.crashes, key=lambda crash: crash.scene):
-            new_id = new_ids[crash.id] = len(crashes)
-            failure_scene = f"{new_id}-{crash.scene_id}" if crash.stored and crash.policy == 0 else None
-            crashes.append(dataclasses.replace(crash, id=new_id, failure_scene=failure_scene))
+            new_ids[crash.id] = len(crashes)
+            crashes.append(_numbered(crash, len(crashes), n_files))
         episodes += [dataclasses.replace(episode, crash_id=new_ids.get(episode.crash_id)) for episode in part.episodes]
+    unnumbered = [incident for part in parts for incident in sorted(part.incidents, key=lambda each: each.scene)]
+    incidents = [_numbered(incident, number, n_files) for number, incident in enumerate(unnumbered, len(crashes))]
+    searches = [record for part in parts for record in part.searches]
     return Report(
         format_version=FORMAT_VERSION,
         adv_drive_version=adv_envs.__version__,
         settings=settings,
-        summary=summarize(settings, episodes, crashes),
+        summary=summarize(settings, episodes, crashes, incidents, searches),
         crashes=crashes,
+        incidents=incidents,
         episodes=episodes,
+        searches=searches,
     )
+
+
+def _numbered(event: _EventT, number: int, n_files: collections.Counter[str]) -> _EventT:
+    """Return an event with its id in the report, and with its scene's file, which counts toward those of its folder."""
+    event = dataclasses.replace(event, id=number)
+    if not event.stored:
+        return event
+    file = f"{event.folder}/{scene_file_name(n_files[event.folder], event.stored_scene_id)}"
+    n_files[event.folder] += 1
+    failure_scene = event.stored_scene_id if event.folder == FAILURES_FOLDER else None
+    return dataclasses.replace(event, file=file, failure_scene=failure_scene)
+
+
+def scene_file_name(number: int, scene_id: str) -> str:
+    """Return the name that an export gives the file of its scene with that number."""
+    return f"sd_{file_stem(number, scene_id)}.pkl"
 
 
 def as_json(report: Report) -> bytes:
     """Return the content of `report.json`."""
-    values = encode(report, exclude={"crashes": {"__all__": {"clip", "approach"}}})
+    values = encode(report, exclude={"crashes": {"__all__": {"clip", "approach"}}, "incidents": {"__all__": {"clip"}}})
     return json.dumps(values, allow_nan=False, separators=(",", ":")).encode()
 
 

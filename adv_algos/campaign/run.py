@@ -27,7 +27,7 @@ from adv_algos.evaluation.selection import Selection
 from adv_algos.jobs.cluster import check_ray, run_jobs
 from adv_algos.jobs.work_folders import JobFiles, open_work_folder
 from adv_algos.models.tasks import plain_id
-from adv_envs._support.arguments import check_flag, check_keywords
+from adv_envs._support.arguments import check_flag, check_keywords, check_number
 from adv_envs._support.files import write_atomically
 from adv_envs._support.processes import available_cores
 from adv_envs._support.watchdog import limiting_calls
@@ -36,7 +36,7 @@ from adv_envs.scenes import SceneSet
 
 _FILES = JobFiles(RESULT_NAMES, rf"part_\d+\.json|{policy_files.FILE_NAME}", list_result)
 # The other settings say where the scenes came from. A campaign still resumes after the same scenes have moved.
-_SETTINGS_TO_KEEP = {"env", "policies", "adversaries", "budget", "limits", "avoidable_only", "seed"}
+_SETTINGS_TO_KEEP = {"env", "policies", "adversaries", "budget", "limits", "avoidable_only", "seed", "time_limit"}
 
 
 def attack(
@@ -46,6 +46,7 @@ def attack(
     *,
     adversaries: Any = None,
     budget: int | None = None,
+    time_limit: float | None = None,
     compare: Any = None,
     avoidable_only: bool = False,
     limits: Mapping[str, float] | None = None,
@@ -63,10 +64,11 @@ def attack(
         policy: Whatever `load_policy` takes.
         out: The folder. If it holds an unfinished campaign with the same arguments, policies and scenes, that resumes.
         env_id: "AdvWaymo-v0", or "AdvACC-v0" for a follower. By default it is the policy's environment.
-        adversaries: Names, objects, or pairs of a name and its settings. By default all but "mix" attack.
-        budget: The most attacks on each scene; by default four for each adversary. For a follower, the starts that
-            each lead plays (32).
-        compare: A second policy. Each then also meets the attacks that were aimed at the other.
+        adversaries: Names, objects, or pairs of a name and its settings. By default "search" and all but "mix" attack.
+        budget: The most episodes under attack on each scene: 2,048, or without the search four for each adversary. For
+            a follower, the starts that each lead plays (32).
+        time_limit: The seconds after which the attacks stop, for a slow policy. The report says how far they got.
+        compare: A second policy, or a list of further ones. Each also meets the attacks that were aimed at the others.
         avoidable_only: Have the adversaries drop plans with no escape, and store only avoidable crashes.
         limits: Any of `reaction_time`, `max_acceleration` and `course_horizon`; see `EscapeLimits`.
         seed: The seed for whatever the adversaries and the random policy draw.
@@ -78,7 +80,9 @@ def attack(
     check_ray(ray_address)
     check_timeout(policy_timeout)
     check_flag("avoidable_only", avoidable_only)
-    given = [policy] if compare is None else [policy, compare]
+    if time_limit is not None:
+        check_number("time_limit, in seconds,", time_limit, 1)
+    given = [policy, *_as_list(compare)]
     used_files = UsedFiles()
     with limiting_calls(policy_timeout), recording_files(used_files):
         policies = [load_policy(source, seed=seed) for source in given]
@@ -92,10 +96,12 @@ def attack(
         env_id=campaign.env_id,
         targets=targets,
         adversaries=chosen_adversaries,
-        budget=campaign.choose_budget(budget, len(chosen_adversaries)),
+        budget=campaign.choose_budget(budget, chosen_adversaries),
         limits=dataclasses.replace(campaign.default_limits, **(limits or {})),
         avoidable_only=avoidable_only,
         seed=seed,
+        time_limit=time_limit,
+        shows_progress=ray_address is None,
     )
     entries = selection.split.entries if selection.split else ()
     played = SceneSet(entries[index] for index in selection.indices)
@@ -117,11 +123,17 @@ def attack(
             parts = _finish_parts(campaign, config, selection, folder.progress, file_record, ray_address)
         maps = {scene: lines for part in parts for scene, lines in part.maps.items()}
         failure_scene = functools.partial(
-            campaign.failure_scene, settings=settings, selection=selection, policy_name=policies[0].full_name
+            campaign.failure_scene, settings=settings, selection=selection, policies=policies
         )
         with folder.new_result() as result_folder:
             write_result(result_folder, assemble_report(settings, parts), maps, failure_scene)
         return load_report(folder.path)
+
+
+def _as_list(compare: Any) -> list[Any]:
+    if compare is None:
+        return []
+    return list(compare) if isinstance(compare, list | tuple) else [compare]
 
 
 def _object_digests(policies: Iterable[Any]) -> list[str | None]:

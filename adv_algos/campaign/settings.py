@@ -32,6 +32,7 @@ class Settings:
         scene_arguments: Those of `data`, `split` and `skip_bad` that chose the scenes.
         datasets: The datasets of the played scenes. A follower's campaign has none.
         world: The arguments that chose the world of `AdvWaymo-v0`. It is None for a follower and in reports of 0.2.0.
+        time_limit: The seconds that the campaign was given, or None.
         left_out: The scenes of the split that were not played.
     """
 
@@ -45,6 +46,7 @@ class Settings:
     scene_arguments: EnvKwargs
     datasets: list[str]
     world: EnvKwargs | None = None
+    time_limit: float | None = None
     left_out: LeftOut = dataclasses.field(default_factory=LeftOut)
 
     @classmethod
@@ -63,6 +65,7 @@ class Settings:
             limits=config.limits,
             avoidable_only=config.avoidable_only,
             seed=config.seed,
+            time_limit=config.time_limit,
             scene_arguments={
                 name: storable(as_paths(value, any_folder=name == "data")) for name, value in selection.source.items()
             },

@@ -10,7 +10,21 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 import adv_envs
-from adv_algos.cli import acc, attack, bench, data, enjoy, evaluate, listing, options, render, seal, suite, train
+from adv_algos.cli import (
+    acc,
+    attack,
+    bench,
+    data,
+    enjoy,
+    evaluate,
+    listing,
+    options,
+    render,
+    retest,
+    seal,
+    suite,
+    train,
+)
 from adv_algos.evaluation.terminal import printable, printable_output
 from adv_envs._support.watchdog import limiting_calls
 from adv_envs.errors import InputError, PolicyError
@@ -29,7 +43,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = _Parser("adv", description="Find how a driving policy crashes, and train it not to.")
     parser.add_argument("--version", action="version", version=f"adv-drive {adv_envs.__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in (listing, train, enjoy, evaluate, attack, suite, render, data, seal, acc, bench):
+    for module in (listing, train, enjoy, evaluate, attack, retest, suite, render, data, seal, acc, bench):
         module.register(commands)
     arguments, rest = parser.parse_known_args(argv)
     if "unparsed" in arguments:  # That command parses its flags by itself.

@@ -3,15 +3,14 @@
 import argparse
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from adv_algos.cli import options
 from adv_envs._support.arguments import check_number
 from adv_envs.errors import InputError
 
 if TYPE_CHECKING:
-    from adv_algos.campaign.settings import Settings
-    from adv_algos.campaign.summary import PolicySummary, Summary
+    from adv_algos.campaign.summary import Summary
 
 _MIN_SUCCESS = 0.5
 _LIMITS = {
@@ -21,20 +20,39 @@ _LIMITS = {
 }
 
 
+class _Gate(NamedTuple):
+    """The limits on a campaign's rates. None means that the flag was not given."""
+
+    max_at_fault: float | None
+    fail_above: float | None
+    min_success: float | None
+
+
 def register(commands: Any) -> None:
     """Add the command."""
-    parser = commands.add_parser("attack", help="find a policy's avoidable crashes, and write a report and tests")
+    parser = commands.add_parser(
+        "attack", help="find the crashes that are a policy's own fault, and write a report and tests"
+    )
     parser.add_argument("policy", metavar="POLICY", help=options.POLICY_HELP)
     parser.add_argument("--env", metavar="ID", help="AdvWaymo-v0, or AdvACC-v0 for a follower (default: the policy's)")
     options.add_data(parser)
     parser.add_argument(
         "--adversary", dest="adversaries", nargs="+", action="extend", metavar="NAME", help="default: all"
     )
-    parser.add_argument("--budget", type=int, metavar="N", help="attacks on each scene (default: 4 for each adversary)")
+    parser.add_argument("--budget", type=int, metavar="N", help="the most episodes on each scene (default: 2048)")
+    parser.add_argument("--time-limit", type=float, metavar="S", help="stop attacking after this many seconds")
     parser.add_argument("--avoidable-only", action="store_true", help="play and store only attacks with an escape")
-    parser.add_argument("--compare", metavar="POLICY", help="a second policy, which meets the same attacks")
+    parser.add_argument(
+        "--compare", nargs="+", action="extend", metavar="POLICY", help="further policies, for a leaderboard"
+    )
     for name, (unit, words) in _LIMITS.items():
         parser.add_argument(f"--{name.replace('_', '-')}", type=float, metavar=unit, help=words)
+    parser.add_argument(
+        "--max-at-fault",
+        type=float,
+        metavar="RATE",
+        help="exit with 1 if a larger share of scenes has a crash that is the policy's fault",
+    )
     parser.add_argument(
         "--fail-above",
         type=float,
@@ -45,7 +63,7 @@ def register(commands: Any) -> None:
         "--min-success",
         type=float,
         metavar="RATE",
-        help=f"exit with 1 if the success rate without attack is lower (default: {_MIN_SUCCESS} with --fail-above)",
+        help=f"exit with 1 if the success rate without attack is lower (default: {_MIN_SUCCESS} with either rate)",
     )
     parser.add_argument("--seed", type=int, default=0)
     options.add_out(parser, "attack")
@@ -62,22 +80,24 @@ def run(arguments: argparse.Namespace) -> int:
     from adv_algos.campaign.run import attack
     from adv_algos.campaign.settings import Settings
     from adv_algos.campaign.summary import Summary
+    from adv_algos.cli.attack_summary import print_summary
 
-    for flag, rate in (("--fail-above", arguments.fail_above), ("--min-success", arguments.min_success)):
+    gate = _Gate(arguments.max_at_fault, arguments.fail_above, arguments.min_success)
+    for name, rate in gate._asdict().items():
         if rate is not None:
-            check_number(f"{flag}, a fraction,", rate, 0, 1)
+            check_number(f"--{name.replace('_', '-')}, a fraction,", rate, 0, 1)
     kwargs = _attack_keywords(arguments)
     with options.stdout_reserved():
         report = attack(arguments.policy, arguments.out, arguments.env, **kwargs)
     settings, summary = decode(Settings, report["settings"]), decode(Summary, report["summary"])
     options.announce_synthetic(settings.scene_arguments, settings.env)
-    failed = _failed_gates(summary, arguments.fail_above, arguments.min_success)
+    failed = _failed_gates(summary, gate)
     if arguments.json:
         header = {"format_version": report["format_version"], "settings": report["settings"]}
         options.print_json(header | report["summary"] | {"passed": not failed})
     else:
         n_failures = sum(crash["failure_scene"] is not None for crash in report["crashes"])
-        _print_summary(settings, summary, Path(arguments.out), n_failures)
+        print_summary(settings, summary, Path(arguments.out), n_failures)
     for line in failed:
         print(f"adv: gate failed: {line}", file=sys.stderr)
     return 1 if failed else 0
@@ -90,7 +110,7 @@ def _attack_keywords(arguments: argparse.Namespace) -> dict[str, Any]:
         if len(adversaries or ()) != 1:
             raise InputError("adversary_kwargs fits one adversary. Name exactly one with --adversary.")
         adversaries = [(adversaries[0], env_kwargs.pop("adversary_kwargs"))]
-    names = ("budget", "compare", "avoidable_only", "seed", "overwrite", "ray_address")
+    names = ("budget", "time_limit", "compare", "avoidable_only", "seed", "overwrite", "ray_address")
     keywords = {name: getattr(arguments, name) for name in names}
     keywords["adversaries"] = adversaries
     keywords["limits"] = {name: getattr(arguments, name) for name in _LIMITS if getattr(arguments, name) is not None}
@@ -98,51 +118,23 @@ def _attack_keywords(arguments: argparse.Namespace) -> dict[str, Any]:
     return env_kwargs | keywords
 
 
-def _failed_gates(summary: "Summary", fail_above: float | None, min_success: float | None) -> list[str]:
-    """Return a sentence for each condition that the campaign missed. Without either flag there are no conditions."""
-    if fail_above is None and min_success is None:
+def _failed_gates(summary: "Summary", gate: _Gate) -> list[str]:
+    """Return a sentence for each condition that the campaign missed. Without any flag there are no conditions."""
+    if all(limit is None for limit in gate):
         return []
-    if min_success is None:
-        min_success = _MIN_SUCCESS  # A policy that leaves the road at once never crashes.
-    rate, success = summary.avoidable_scene_rate, summary.unattacked_success_rate
     failed = []
     if not summary.attacked_rate:
         failed.append("no scene was attacked, since no adversary found an attack to play")
-    if fail_above is not None and rate > fail_above:
-        failed.append(f"{rate:.1%} of the scenes have an avoidable crash, and at most {fail_above:.1%} may")
-    if success < min_success:
-        failed.append(f"the success rate without attack is {success:.1%}, and must be at least {min_success:.1%}")
+    if summary.search and summary.search.fewest_episodes == 0:
+        failed.append("the time limit left some scenes without any search; give a longer --time-limit")
+    for limit, rate, words in (
+        (gate.max_at_fault, summary.at_fault_scene_rate, "an at-fault crash"),
+        (gate.fail_above, summary.avoidable_scene_rate, "an avoidable crash"),
+    ):
+        if limit is not None and rate > limit:
+            failed.append(f"{rate:.1%} of the scenes have {words}, and at most {limit:.1%} may")
+    # A policy that leaves the road at once never crashes.
+    success, least = summary.unattacked_success_rate, _MIN_SUCCESS if gate.min_success is None else gate.min_success
+    if success < least:
+        failed.append(f"the success rate without attack is {success:.1%}, and must be at least {least:.1%}")
     return failed
-
-
-def _print_summary(settings: "Settings", summary: "Summary", folder: Path, n_failures: int) -> None:
-    console = options.console()
-    for line in settings.left_out.sentences():
-        console.print(line, soft_wrap=True)
-    _print_policy(settings, 0, summary)
-    if summary.compared:
-        _print_policy(settings, 1, summary.compared)
-        same = summary.compared.same_attacks
-        console.print(
-            f"On the same attacks, only the first crashed in {same.only_first} and only the second in "
-            f"{same.only_second} (sign test by scene, p = {same.p_value:.2g})."
-        )
-    console.print(f"Wrote {folder / 'report.html'}, and {n_failures} scenes in {folder / 'failures'}")
-
-
-def _print_policy(settings: "Settings", number: int, summary: "PolicySummary") -> None:
-    from adv_algos.campaign.encoding import encode
-    from adv_algos.evaluation.tables import rates_table
-    from adv_envs.waymo.protocols import describe_world
-
-    console, policy = options.console(), settings.policies[number]
-    unit = f"{' and '.join(settings.datasets)} scenes" if settings.datasets else "starts"
-    console.print(f"{policy.name}, first episode on each of {summary.scenes} {unit}:")
-    if settings.world:
-        console.print(describe_world(settings.world, policy.env_kwargs.get("shield")), soft_wrap=True)
-    console.print(rates_table({name: encode(rates.first_pass) for name, rates in summary.adversaries.items()}))
-    low, high = summary.intervals["avoidable_scene_rate"]
-    kinds = ", ".join(f"{count} {kind}" for kind, count in summary.kinds.items() if count) or "none"
-    console.print(f"{summary.attacked_rate:.0%} of the {unit} were attacked.")
-    console.print(f"{summary.episodes} episodes gave {summary.crashes} distinct crashes: {kinds}.")
-    console.print(f"Avoidable crashes in {summary.avoidable_scene_rate:.0%} of the {unit} [{low:.0%} to {high:.0%}].\n")

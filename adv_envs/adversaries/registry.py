@@ -13,6 +13,7 @@ from adv_envs.adversaries.rule import RuleAdversary
 from adv_envs.errors import InputError
 
 ENTRY_POINT_GROUP = "adv_envs.adversaries"
+SEARCH = "search"  # A campaign's adversary, which needs the policy and thousands of episodes.
 
 
 def _mixture(members: Sequence[Any] = ("cat", "goose", "seal"), weights: Sequence[float] | None = None) -> Adversary:
@@ -47,6 +48,11 @@ def make_adversary(adversary: str | Adversary | None, kwargs: Mapping[str, Any] 
         raise InputError(f"adversary={adversary!r} is not a name, an instance of Adversary or None.")
     if adversary is None or adversary.lower() == "none":
         return None
+    if adversary == SEARCH:
+        raise InputError(
+            f"The adversary {SEARCH!r} plays the policy thousands of times, so only `adv attack` can run it. "
+            "Use that, or give an adversary such as 'cat'."
+        )
     factory = _BUILT_IN.get(adversary)
     if factory is None:
         check_choice("adversary", adversary, adversary_names())

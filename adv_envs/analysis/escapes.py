@@ -2,10 +2,11 @@
 
 import dataclasses
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from adv_envs._support.arrays import FloatArray, IntArray, Records
+from adv_envs._support.arrays import BoolArray, FloatArray, IntArray, Records
 from adv_envs._support.jit import kernel
 from adv_envs.adversaries import Adversary, EgoInfo
 from adv_envs.analysis import trials
@@ -16,6 +17,7 @@ from adv_envs.sim.state import ACTOR, EGO, Packed, Worlds
 
 _CASES = 16  # searched at once, at most
 _SHOWN_STEPS = 60
+_SHIFT_EFFORT = 2.0  # m/s^2 that a metre to the side counts as
 # Steps before the crash from which manoeuvres are tried first. Then the gap before the first success is filled in.
 _LEADS = (2, 4, 6, 8, 10, 13, 16, 20, 25, 32, 40, 50, 65, 85, 110)
 
@@ -37,6 +39,13 @@ class Escape:
     frames: list[Records] = dataclasses.field(default_factory=list)
 
 
+class Gentlest(NamedTuple):
+    """The step at which the least forceful escape starts, and its acceleration [m/s^2] and shift to the right [m]."""
+
+    step: int
+    manoeuvre: tuple[float, float]
+
+
 @dataclasses.dataclass
 class Case:
     """A crash in a history, and what the search made of it.
@@ -46,7 +55,8 @@ class Case:
         other: The slot of the actor that the ego touched.
         plans: The POSEs of each planned track as they happened, and as they would have gone on; see `Engine.plans`.
         onset: The step from which the other first holds a collision course in sight, or None.
-        escape: None if none was found.
+        escape: The last escape, or None if none was found.
+        gentlest: The gentlest among those from the earliest start allowed, or else from the last escape's start.
     """
 
     rows: dict[int, int]
@@ -54,6 +64,7 @@ class Case:
     plans: dict[int, Records]
     onset: int | None = None
     escape: Escape | None = None
+    gentlest: Gentlest | None = None
 
 
 class EscapeSearch:
@@ -78,7 +89,7 @@ class EscapeSearch:
         self._actions = np.zeros((self._engine.n_worlds, longest, 2), np.float32)
 
     def run(self, cases: Sequence[Case], adversary: Adversary | None, ego: EgoInfo) -> None:
-        """Set each case's `onset` and `escape`."""
+        """Set each case's `onset`, `escape` and `gentlest`."""
         self._live, self._ego = adversary if adversary and adversary.reactive else None, ego
         pending = {number: self._first_starts(case) for number, case in enumerate(cases)}
         failed_at = {number: max(case.rows) for number, case in enumerate(cases)}
@@ -91,6 +102,9 @@ class EscapeSearch:
                 else:
                     failed_at[number] = start
         escaped = [case for case in cases if case.escape]
+        for first in range(0, len(escaped), self._n_cases):
+            group = escaped[first : first + self._n_cases]
+            self._try(group, [(case.onset or 0) + self._limits.reaction_steps() for case in group])
         for first in range(0, len(escaped), self._engine.n_worlds):
             self._show(escaped[first : first + self._engine.n_worlds])
 
@@ -122,6 +136,7 @@ class EscapeSearch:
             for world in passed.tolist():
                 self._engine.set_plans(world, cases[world // count].plans)
             self._play(passed, None)
+        self._note_gentlest(cases, starts, (attempts["status"][worlds] > trials.FAILED).reshape(-1, count))
         merits = (attempts["status"] + attempts["least_gap"].clip(0) / 2)[worlds].reshape(-1, count)
         best = merits.argmax(axis=1) + count * np.arange(len(cases))
         return [
@@ -130,6 +145,14 @@ class EscapeSearch:
             else None
             for w, start in zip(best, starts, strict=True)
         ]
+
+    def _note_gentlest(self, cases: list[Case], starts: list[int], works: BoolArray) -> None:
+        """Keep the gentlest of the manoeuvres that work from each start, shape (len(cases), n_manoeuvres)."""
+        accelerations, shifts = self._manoeuvres["acceleration"], self._manoeuvres["shift"]
+        efforts = np.where(works, np.hypot(accelerations, _SHIFT_EFFORT * shifts), np.inf)
+        for case, start, row, best in zip(cases, starts, works, efforts.argmin(axis=1), strict=True):
+            if row.any():
+                case.gentlest = Gentlest(start, (round(float(accelerations[best]), 2), round(float(shifts[best]), 2)))
 
     def _rewind(self, rows: IntArray, worlds: IntArray) -> None:
         """Put trials back at their starts, to replay their actions."""

@@ -236,8 +236,9 @@ class Engine:
         self._fill(worlds, saved, np.broadcast_to(np.arange(len(saved.worlds.state)), np.shape(worlds)))
 
     def copy_from(self, source: "Engine", sources: IntArray, worlds: IntArray) -> None:
-        """Make some worlds copies of as many of another engine on the same scenes."""
-        self._fill(worlds, SavedWorlds(source.worlds, source.attached), sources)
+        """Make some worlds copies of as many of another engine on the same scenes, without what the egos perceive."""
+        attached = {name: array for name, array in source.attached.items() if not name.startswith(PERCEIVED)}
+        self._fill(worlds, SavedWorlds(source.worlds, attached), sources)
 
     def _fill(self, worlds: IntArray, saved: SavedWorlds, rows: IntArray) -> None:
         state = saved.worlds.state[rows]

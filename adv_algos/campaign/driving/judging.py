@@ -1,104 +1,72 @@
-"""The record of a crash in `AdvWaymo-v0`, with its findings, its replay and its clip."""
+"""The records of the crashes and the incidents of `AdvWaymo-v0`."""
 
 import dataclasses
+from collections.abc import Iterator
 
-from adv_algos.campaign.clips import Clip, frame_of, near_ego, sizes_of
-from adv_algos.campaign.records import Crash, DrivingReplay, Encounter, EscapeActions, TrackPlan, build_crash
-from adv_algos.campaign.verdicts import Findings
-from adv_envs._support.arrays import FloatArray, Records
+import numpy as np
+
+from adv_algos.campaign.driving.attacks import Played, with_added_tracks
+from adv_algos.campaign.driving.clips import crash_clip, incident_clip
+from adv_algos.campaign.records import Crash, EscapeActions, Incident, IncidentKind, build_crash
+from adv_algos.campaign.verdicts import CrashFacts, GentlestEscape
+from adv_envs._support.arrays import Record
+from adv_envs.analysis.blame.judge import Judge
+from adv_envs.analysis.blame.road_departure import departure_cause
 from adv_envs.analysis.escapes import Case
 from adv_envs.analysis.history import History
 from adv_envs.analysis.impact import impact_in
-from adv_envs.scenes import Scene, TrackKind
+from adv_envs.scenes import TrackKind
 from adv_envs.sim.state import DT
 
-_SHOWN_BEFORE_CRASH, _SHOWN_AFTER_CRASH, _SHOWN_BEFORE_ESCAPE = 40, 20, 10  # steps
 
-
-@dataclasses.dataclass(frozen=True)
-class Attack:
-    """All that decides an attack, so that any policy can meet it again.
-
-    Attributes:
-        world: The world that plays it, which is also its scene's index in the part.
-        seed: The seed of that world.
-        rank: How many better plans the adversary passes over.
-        aim: The POSEs of the ego that the adversary aims at, or None without an adversary.
-    """
-
-    world: int
-    seed: int
-    rank: int = 0
-    aim: Records = None
-
-
-@dataclasses.dataclass(frozen=True, kw_only=True)
-class Collision:
-    """A crash as it was played, before it is judged.
-
-    Attributes:
-        encounter: Which policy met which adversary, and where.
-        attack: The attack that caused it.
-        other: The index of the track that the ego touched.
-        actions: The ego's actions as they ran, shape (n_steps, 2).
-        case: Its frames and plans. `EscapeSearch.run` adds the onset and the escape.
-    """
-
-    encounter: Encounter
-    attack: Attack
-    other: int
-    actions: FloatArray
-    case: Case
-
-
-def judge(crash_id: int, collision: Collision, scene: Scene, history: History) -> Crash:
-    """Return the record of a collision whose escape has been searched for, while the history still holds its frames."""
-    case = collision.case
-    findings = Findings(
-        other=scene.track_ids[collision.other],
-        other_kind=TrackKind(int(scene.kinds[collision.other])).name.lower(),
-        with_opponent=collision.other in case.plans,
+def judge_crash(crash_id: int, played: Played, case: Case, history: History, judge: Judge) -> Crash:
+    """Return the record of a crash whose escape has been searched for."""
+    engine, attack, escape, gentlest = played.engine, played.attack, case.escape, case.gentlest
+    blame, source = judge.explain(engine, attack.world), engine.scene(attack.world)
+    other = int(history.actors(case.rows[max(case.rows)])[case.other]["track"])
+    scene = with_added_tracks(source, played.added())
+    facts = CrashFacts(
+        other=scene.track_ids[other],
+        other_kind=TrackKind(int(scene.kinds[other])).name.lower(),
+        with_opponent=other in case.plans,
+        other_added=other >= source.n_tracks,
         impact=impact_in(history, list(case.rows.values()), case.other),
+        blame=blame,
         dt=DT,
         contact_step=max(case.rows),
         course_step=case.onset,
-        escape_step=case.escape.step if case.escape else None,
+        escape_step=escape.step if escape else None,
+        gentlest_escape=gentlest and GentlestEscape(round(gentlest.step * DT, 2), *gentlest.manoeuvre),
     )
-    return build_crash(crash_id, collision.encounter, scene.id, findings, _replay(collision), _clip(collision, history))
+    replay = played.replay(escape and EscapeActions(step=escape.step, actions=escape.actions, arrives=escape.arrives))
+    clip = crash_clip(played, case, history, blame, judge)
+    crash = build_crash(crash_id, played.encounter, scene.id, facts, replay, clip)
+    if not crash.at_fault or attack.departure is None or played.encounter.policy != played.encounter.aimed_at:
+        return crash
+    return dataclasses.replace(crash, departure=round(attack.departure, 2), robustness=attack.robustness)
 
 
-def _replay(collision: Collision) -> DrivingReplay:
-    attack, escape, scene = collision.attack, collision.case.escape, collision.encounter.scene
-    plans = [TrackPlan(track, poses) for track, poses in collision.case.plans.items()]
-    return DrivingReplay(
-        seed=attack.seed,
-        actions=collision.actions,
-        escape=EscapeActions(step=escape.step, actions=escape.actions, arrives=escape.arrives) if escape else None,
-        part=(scene - attack.world, scene + 1),
-        rank=attack.rank,
-        aim=attack.aim,
-        opponent=plans[0].track if plans else None,
-        script=plans[0].poses if plans else None,
-        plans=tuple(plans[1:]),
-    )
+def incident_steps(off_road: bool, last_step: int, conduct: Record) -> Iterator[tuple[IncidentKind, int]]:
+    """Yield the kind and the step of each incident of an episode, given its CONDUCT."""
+    if off_road:
+        yield IncidentKind.OFF_ROAD, last_step
+    for kind, name in ((IncidentKind.RED_LIGHT, "red_light_step"), (IncidentKind.BRAKING, "needless_braking_step")):
+        if conduct[name] >= 0:
+            yield kind, int(conduct[name])
 
 
-def _clip(collision: Collision, history: History) -> Clip:
-    rows, escape = collision.case.rows, collision.case.escape
-    last = max(rows)
-    start = last - _SHOWN_BEFORE_CRASH
-    escaping = []
-    if escape:
-        start = min(start, escape.step - _SHOWN_BEFORE_ESCAPE)
-        escaping = [near_ego(actors) for actors in escape.frames[: last - escape.step + _SHOWN_AFTER_CRASH]]
-    start = max(start, min(rows))
-    crashing = [near_ego(history.actors(rows[step])) for step in range(start, last + 1)]
-    return Clip(
-        start=round(start * DT, 2),
-        dt=DT,
-        other=collision.other,
-        sizes=sizes_of(crashing + escaping),
-        frames=[frame_of(actors) for actors in crashing],
-        fork=escape.step - start if escape else None,
-        escape=[frame_of(actors) for actors in escaping] if escape else None,
+def build_incident(incident_id: int, played: Played, kind: IncidentKind, step: int, reactive: bool) -> Incident:
+    """Return the record of an incident, given whether the traffic was reactive."""
+    engine, world = played.engine, played.attack.world
+    pose = engine.worlds.trails[world, step]
+    return Incident(
+        **dataclasses.asdict(played.encounter),
+        id=incident_id,
+        scene_id=engine.scene(world).id,
+        kind=kind,
+        cause=str(departure_cause(engine, world) if kind == IncidentKind.OFF_ROAD else kind),
+        time=round(step * DT, 2),
+        ego_speed=round(float(np.hypot(pose["vx"], pose["vy"])), 2),
+        replay=played.replay(),
+        clip=incident_clip(played, step, reactive),
     )

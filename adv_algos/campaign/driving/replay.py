@@ -6,13 +6,13 @@ from typing import Any
 import gymnasium
 
 from adv_algos.campaign.config import EnvKwargs
+from adv_algos.campaign.driving.attacks import plans_of
 from adv_algos.campaign.protocol import ReplayRequest
 from adv_algos.campaign.records import DrivingReplay
-from adv_algos.campaign.report import FAILURES_FOLDER
 from adv_algos.evaluation.policies import DEFAULT_ENV, load_policy
 from adv_algos.models.stored_arguments import check_restored
+from adv_algos.search.scripted import ScriptedAdversary
 from adv_envs.errors import InputError
-from adv_envs.scenes import load_scenes
 from adv_envs.scenes.loading import drivable_split
 from adv_envs.waymo.protocols import PUBLISHED
 
@@ -28,12 +28,8 @@ def start_replay(request: ReplayRequest) -> gymnasium.Env[Any, Any]:
 
 
 def _on_failure_scene(request: ReplayRequest, kwargs: EnvKwargs) -> gymnasium.Env[Any, Any]:
-    crash = request.crash
-    if crash.failure_scene is None:
-        raise InputError(f"Crash {crash.id} is the compared policy's, and has no stored scene. Give live=True.")
-    kwargs = kwargs | request.overrides
-    scenes = load_scenes(kwargs.pop("data", request.folder / FAILURES_FOLDER))
-    env = gymnasium.make(DEFAULT_ENV, data=scenes[crash.failure_scene], adversary=None, **kwargs)
+    kwargs = kwargs | request.overrides | {"data": request.stored_scene()}
+    env = gymnasium.make(DEFAULT_ENV, adversary=None, **kwargs)
     env.reset(seed=0)
     return env
 
@@ -42,12 +38,15 @@ def _with_live_adversary(request: ReplayRequest, kwargs: EnvKwargs) -> gymnasium
     settings, crash, replay = request.settings, request.crash, request.crash.replay
     assert isinstance(replay, DrivingReplay)
     adversary = settings.adversary_named(crash.adversary)
-    attack_arguments = {
+    attack_arguments: EnvKwargs = {
         "adversary": adversary.source if adversary else None,
         "adversary_kwargs": adversary.settings if adversary and adversary.settings else None,
         "memory_size": 1,
         "avoidable_only": dataclasses.asdict(settings.limits) if settings.avoidable_only else False,
     }
+    scripted = ScriptedAdversary()
+    if adversary and adversary.is_search:  # What it found does not react, so that is all there is to face.
+        attack_arguments = {"adversary": scripted}
     kwargs = kwargs | settings.scene_arguments | attack_arguments | request.overrides
     check_restored(kwargs)
     scenes = drivable_split(kwargs.pop("data", None), kwargs.pop("split", "all"), kwargs.pop("skip_bad", False))
@@ -56,6 +55,7 @@ def _with_live_adversary(request: ReplayRequest, kwargs: EnvKwargs) -> gymnasium
     start, stop = replay.part
     env = gymnasium.make(DEFAULT_ENV, data=scenes[start:stop], **kwargs)
     task, index = env.get_wrapper_attr("task"), crash.scene - start
+    scripted.plans = {0: plans_of(replay, scenes[crash.scene])}
     task.seed([replay.seed])
     if replay.aim is not None:
         task.aim_at(index, replay.aim)

@@ -1,0 +1,1 @@
+"""The closed-loop search for crashes that are a policy's own fault. `run.search` is its entry point."""
