@@ -19,6 +19,7 @@ from adv_envs.sim.map.routes import ego_route, project
 from adv_envs.sim.state import DT, EGO, Packed, Worlds
 
 _APPROACH_STEPS = 40  # before the contact, which tell the situation
+_PARTS_OF_STEP = 20
 _ON_ROUTE = 0.5  # m; the recorded driver's own line counts as a lane
 _SWERVE = 1.0  # m that the ego's front must have moved across the route
 _EMERGENCY_BRAKING = 5.0  # m/s^2
@@ -99,8 +100,14 @@ def _read_contact(ego: Record, other: Record, facts: Record) -> None:
     facts.ego_speed, facts.other_speed = norm(ego.vx, ego.vy), norm(other.vx, other.vy)
     facts.closing_speed = norm(other.vx - ego.vx, other.vy - ego.vy)
     facts.is_behind = is_behind(ego, ego.half_length, other)
-    front = moved_forward(ego, ego.half_length)
-    facts.touches_front = box_gap(front, 0.0, ego.half_width, other, other.half_length, other.half_width) <= 0
+    # Within one step the front may pass right over a pedestrian, so that step is looked at in parts.
+    facts.touches_front = False
+    for part in range(_PARTS_OF_STEP):
+        seconds = DT * part / _PARTS_OF_STEP
+        front = moved_forward(ego, np.float64(ego.half_length))
+        x, y = front.x - seconds * (ego.vx - other.vx), front.y - seconds * (ego.vy - other.vy)
+        earlier = Placement(x, y, front.cos, front.sin)
+        facts.touches_front |= box_gap(earlier, 0.0, ego.half_width, other, other.half_length, other.half_width) <= 0
 
 
 @kernel

@@ -61,13 +61,14 @@ def contacts(facts: Records) -> IntArray:
 def broken_rules(facts: Records) -> dict[TrafficRule, BoolArray]:
     """Return which rules the other broke."""
     turns_alone = (np.abs(facts["other_turn"]) > _TURN) & (np.abs(facts["ego_turn"]) < _BEND)
+    crosses = np.maximum(facts["angle"], facts["angle_before"]) > _ALONG
     is_pedestrian = facts["kind"] == TrackKind.PEDESTRIAN
     return {
         TrafficRule.RED_LIGHT: facts["other_ran_red"],
         TrafficRule.SPEED_LIMIT: facts["other_sped"],
         TrafficRule.WRONG_SIDE: facts["other_on_wrong_side"],
         TrafficRule.LANE: facts["other_left_lane"] & ~facts["other_on_wrong_side"],
-        TrafficRule.RIGHT_OF_WAY: turns_alone & ~facts["was_in_path"] & ~is_pedestrian,
+        TrafficRule.RIGHT_OF_WAY: turns_alone & crosses & ~facts["was_in_path"] & ~is_pedestrian,
         TrafficRule.CROSSWALK: facts["other_walked_in_lane"],
     }
 
