@@ -6,18 +6,19 @@ from adv_envs._support.arrays import FloatArray, Record, Records
 from adv_envs._support.jit import kernel
 from adv_envs.planners.pdm.course import along_of, heading_at, index_at
 from adv_envs.planners.pdm.forecasts import N_STEPS, STEP, Forecasts, add_forecast
-from adv_envs.planners.pdm.proposals import roll_out
+from adv_envs.planners.pdm.proposals import simulate
 from adv_envs.sim.geometry import clip, to_frame, wrap_angle
 
 _PROGRESS_WEIGHT, _TIME_TO_COLLISION_WEIGHT, _COMFORT_WEIGHT = 5.0, 5.0, 2.0
 _OFFSET_COST = 0.25  # for each metre, in the units of those weights
 _LEAST_PROGRESS = 5.0  # m; where no proposal gets that far, a centimetre more must not decide
-_EMERGENCY = 2.0  # s to a collision, within which the emergency brake may act
+_GAIN = 1.02  # by which a harsher answer to an emergency must be safer
 
 
 @kernel
 def choose(
     proposals: Records,
+    emergencies: Records,
     course: Records,
     egos: Records,
     ego_pose: tuple[float, float, float],
@@ -31,7 +32,8 @@ def choose(
     """Return the acceleration [m/s^2] and the curvature [1/m] of the best proposal.
 
     Args:
-        proposals: The PROPOSALs, of which the last is the emergency brake.
+        proposals: The PROPOSALs.
+        emergencies: Further ones for when even the best of those soon collides, the gentlest first.
         course: The COURSE_POINTs.
         egos: One EGO_STATE. Its place on the course is written here, starting from its `along`.
         ego_pose: The ego's x, y and heading, in the course's frame.
@@ -52,22 +54,21 @@ def choose(
         add_forecast(forecasts, course, ego, user, reach)
 
     most_progress = _LEAST_PROGRESS
-    for proposal in proposals[:-1]:
-        roll_out(proposal, course, forecasts, ego, user)
+    for proposal in proposals:
+        simulate(proposal, course, forecasts, ego, user)
         most_progress = max(most_progress, proposal.progress * _safety(proposal))
-    best, best_score = 0, -math.inf
-    for index in range(len(proposals) - 1):
-        score = _safety(proposals[index]) * _quality(proposals[index], most_progress)
+    best, best_score = proposals[0], -math.inf
+    for proposal in proposals:
+        score = _safety(proposal) * _quality(proposal, most_progress)
         if score > best_score:
-            best, best_score = index, score
+            best, best_score = proposal, score
 
-    if proposals[best].contact < _EMERGENCY:
-        brake = proposals[-1]
-        brake.offset = proposals[best].offset
-        roll_out(brake, course, forecasts, ego, user)
-        if brake.contact > proposals[best].contact:
-            return brake.acceleration, brake.curvature
-    return proposals[best].acceleration, proposals[best].curvature
+    for proposal in emergencies:
+        if min(best.strikes, best.is_struck, best.is_caught_up) < proposal.urgency:
+            simulate(proposal, course, forecasts, ego, user)
+            if _safety(proposal) > _GAIN * _safety(best):
+                best = proposal
+    return best.acceleration, best.curvature
 
 
 @kernel
@@ -81,10 +82,18 @@ def _locate(ego: Record, course: Records, x: float, y: float, heading: float) ->
 @kernel
 def _safety(proposal: Record) -> float:
     """Return the factors for collision and road. They stay above 0, so that of bad proposals the least bad wins."""
-    factor = 0.001 if proposal.leaves_road else 1.0
-    if proposal.contact < math.inf:
-        factor *= (0.02 if proposal.strikes else 0.1) * (0.1 + proposal.contact)
-    return factor
+    return (
+        (1e-6 if proposal.leaves_road else 1.0)
+        * _collision_factor(proposal.strikes, 0.0018)
+        * _collision_factor(proposal.is_struck, 0.09)
+        * _collision_factor(proposal.is_caught_up, 0.45)
+    )
+
+
+@kernel
+def _collision_factor(time: float, at_once: float) -> float:
+    """Return the factor for a contact in `time` seconds. Before a late one, the forecast may well change."""
+    return at_once * (1 + time / (N_STEPS * STEP)) if time < math.inf else 1.0
 
 
 @kernel

@@ -54,7 +54,7 @@ def build_course(briefing: Briefing, rear_axle: float) -> Records:
     if (is_known := briefing.route_speed_limits > 0).any():  # Where a limit is missing, the last one holds.
         latest = np.searchsorted(briefing.route_along[is_known], along, "right") - 1
         course["limit"] = briefing.route_speed_limits[is_known][latest.clip(0)]
-    course["top_speed"] = _top_speeds(along, bearings, course["limit"])
+    course["top_speed"] = _top_speeds(along, bearings, course["limit"], min(_SLOWING, briefing.vehicle.max_braking / 2))
 
     course["room_left"] = course["room_right"] = np.inf
     if len(segments := _forbidden_segments(briefing)):
@@ -84,13 +84,13 @@ def heading_at(course: Records, along: float) -> float:
     return course[index].heading + share * (course[index + 1].heading - course[index].heading)
 
 
-def _top_speeds(along: FloatArray, bearings: FloatArray, limits: FloatArray) -> FloatArray:
+def _top_speeds(along: FloatArray, bearings: FloatArray, limits: FloatArray, braking: float) -> FloatArray:
     curvature = np.abs(gaussian_filter1d(np.gradient(bearings, SPACING), _BEND_SMOOTHING / SPACING)).clip(1e-4)
     in_bends = np.minimum(np.sqrt(_SIDEWAYS_ACCELERATION / curvature), _YAW_RATE / curvature)
     allowed = np.where(limits > 0, np.minimum(in_bends, limits), in_bends)
     # v^2 + 2 b s is constant while braking, so its least value from here on says how fast the car may be.
-    least = np.minimum.accumulate((allowed**2 + 2 * _SLOWING * along)[::-1])[::-1]
-    return np.sqrt(least - 2 * _SLOWING * along)
+    least = np.minimum.accumulate((allowed**2 + 2 * braking * along)[::-1])[::-1]
+    return np.sqrt(least - 2 * braking * along)
 
 
 def _forbidden_segments(briefing: Briefing) -> FloatArray:

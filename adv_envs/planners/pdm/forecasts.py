@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from adv_envs._support.arrays import FloatArray, IntArray, Record, Records
+from adv_envs._support.arrays import IntArray, Record, Records
 from adv_envs._support.jit import kernel
 from adv_envs.planners.pdm.course import SPACING, along_of, index_at
 from adv_envs.sim.geometry import norm, to_frame
@@ -19,14 +19,16 @@ _BEHIND = 25.0  # m of the course that are searched behind the ego
 # One road user at one step. It has the fields of a pose, and its place on the course.
 FORECAST = np.dtype(
     [
-        (name, "f8")
-        for name in (
-            *("x", "y", "z", "cos", "sin", "vx", "vy", "half_length", "half_width"),
-            *("along", "offset"),  # Of its centre. The offset is to the left.
-            *("half_along", "half_across"),  # Its extent along and across the course.
-            "speed",  # Along the course.
-        )
-    ]
+        *((name, "f8") for name in ("x", "y", "z", "cos", "sin", "vx", "vy", "half_length", "half_width")),
+        ("along", "f8"),  # Of its centre.
+        ("offset", "f8"),  # To the left.
+        ("half_along", "f8"),  # Its extent along the course, and across it.
+        ("half_across", "f8"),
+        ("speed", "f8"),  # Along the course, and across it.
+        ("speed_across", "f8"),
+        ("follows", "?"),  # Whether it is behind the ego in its lane at present. To keep a gap is then its own job.
+    ],
+    align=True,
 )
 
 
@@ -49,8 +51,10 @@ def add_forecast(forecasts: Forecasts, course: Records, ego: Record, user: Recor
     first, last = index_at(course, ego.along - _BEHIND), index_at(course, ego.along + reach)
     near = ego.half_width + _NEAR + norm(user.half_length, user.half_width)
     distance = _place(course, first, last, user)
-    if distance > near + speed * STEP * N_STEPS or _follows(ego, user):
+    if distance > near + speed * STEP * N_STEPS:
         return
+    in_lane = abs(user.offset - ego.offset) < ego.half_width + user.half_across
+    user.follows = in_lane and user.along < ego.along - ego.half_length
     for step in range(N_STEPS):
         if distance < near + speed * STEP:
             forecasts.users[step, forecasts.counts[step]] = user
@@ -58,13 +62,6 @@ def add_forecast(forecasts: Forecasts, course: Records, ego: Record, user: Recor
         if speed > 0:
             user.x, user.y = user.x + STEP * user.vx, user.y + STEP * user.vy
             distance = _place(course, first, last, user)
-
-
-@kernel
-def _follows(ego: Record, user: Record) -> bool:
-    """Return whether a road user is behind the ego in its lane. To keep a gap is then that one's job."""
-    in_lane = abs(user.offset - ego.offset) < ego.half_width + user.half_across
-    return in_lane and user.along < ego.along - ego.half_length
 
 
 @kernel
@@ -80,7 +77,8 @@ def _place(course: Records, first: int, last: int, user: Record) -> float:
     point = course[nearest]
     ahead, user.offset = to_frame(point, user.x - point.x, user.y - point.y)
     cos, sin = to_frame(point, user.cos, user.sin)
-    user.along, user.speed = along_of(nearest) + ahead, to_frame(point, user.vx, user.vy)[0]
+    user.along = along_of(nearest) + ahead
+    user.speed, user.speed_across = to_frame(point, user.vx, user.vy)
     user.half_along = user.half_length * abs(cos) + user.half_width * abs(sin)
     user.half_across = user.half_length * abs(sin) + user.half_width * abs(cos)
     return norm(ahead, user.offset)

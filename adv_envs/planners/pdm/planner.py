@@ -1,6 +1,5 @@
 """`PDM`: the planner around the kernels."""
 
-import itertools
 import math
 import weakref
 
@@ -13,9 +12,16 @@ from adv_envs.core.planning.planner import Planner
 from adv_envs.planners.pdm.choice import choose
 from adv_envs.planners.pdm.course import build_course
 from adv_envs.planners.pdm.forecasts import FORECAST, N_STEPS, Forecasts
+from adv_envs.planners.pdm.pace import Manner
 from adv_envs.planners.pdm.proposals import EGO_STATE, PROPOSAL
 
-SHARES = (1.0, 0.8, 0.6, 0.4, 0.2)  # of the speed limit
+MANNERS = tuple(Manner(share) for share in (1.0, 0.8, 0.6, 0.4, 0.2))
+EMERGENCY_MANNERS = (
+    Manner(0.0, urgency=3.0),
+    Manner(1.08, max_acceleration=2.9, max_jerk=6.0, headway=0.2, urgency=3.5),  # It hurries out of the way.
+    Manner(0.0, max_braking=6.0, max_jerk=8.0, urgency=2.0),
+    Manner(0.0, max_braking=math.inf, max_jerk=1000.0, urgency=1.2),
+)
 OFFSETS = (0.0, 1.0, -1.0)  # m to the left
 DEFAULT_LIMIT = 50 / 3.6  # m/s
 _REAR_AXLE = 0.574  # of the wheelbase, behind the centre
@@ -28,8 +34,8 @@ class PDM(Planner):
     """Rolls out IDM at five speeds on three offsets for 4 s, and takes the first step of the best.
 
     Others are forecast at constant velocity. A proposal's score has factors for collision and for leaving the road,
-    and adds up progress, time to collision and comfort as 5:5:2. If even the best collides within 2 s, and full braking
-    does better, it brakes.
+    and adds up progress, time to collision and comfort as 5:5:2. If even the best soon collides, it also tries to stop
+    and to hurry out of the way, and takes the gentlest of those that helps.
     """
 
     has_memory = False
@@ -45,8 +51,7 @@ class PDM(Planner):
             _courses[briefing] = build_course(briefing, _REAR_AXLE * car.wheelbase)
         self._car, self._course, self._origin = car, _courses[briefing], briefing.route[0]
         self._has_limit = briefing.route_speed_limits.any()
-        self._proposals = np.zeros(len(SHARES) * len(OFFSETS) + 1, PROPOSAL)
-        self._proposals[["share", "offset"]][:-1] = list(itertools.product(SHARES, OFFSETS))
+        self._proposals = _proposals(MANNERS), _proposals(EMERGENCY_MANNERS)
 
     def plan(self, view: View) -> Command:
         """Return the first command of the best proposal."""
@@ -59,7 +64,7 @@ class PDM(Planner):
         others = objects.positions - self._origin, objects.headings, objects.velocities, objects.sizes
         forecasts = Forecasts(np.empty((N_STEPS, len(objects)), FORECAST), np.zeros(N_STEPS, np.int64))
         pose, spare = (x, y, ego.heading), np.zeros(1, FORECAST)
-        return Command(*choose(self._proposals, self._course, self._ego, pose, *others, forecasts, spare))
+        return Command(*choose(*self._proposals, self._course, self._ego, pose, *others, forecasts, spare))
 
     def _stop_line(self, view: View) -> float:
         """Return where the next light is at which the ego must and can stop [m along the route], or infinity."""
@@ -74,6 +79,13 @@ class PDM(Planner):
             if ego.speed**2 < 2 * braking * (lights.along[light] - ego.along):
                 return float(lights.along[light])
         return math.inf
+
+
+def _proposals(manners: tuple[Manner, ...]) -> Records:
+    """Return a PROPOSAL for each manner on each offset."""
+    proposals = np.zeros(len(manners) * len(OFFSETS), PROPOSAL)
+    proposals[[*Manner._fields, "offset"]] = [(*manner, offset) for manner in manners for offset in OFFSETS]
+    return proposals
 
 
 def _default_limit(view: View) -> float:
