@@ -8,15 +8,23 @@ import gymnasium
 
 from adv_algos.campaign.config import AdversarySpec, CampaignConfig, EnvKwargs, Target, parse_adversaries
 from adv_algos.campaign.following.failures import failure_scene
-from adv_algos.campaign.following.leads import DEFAULT_LEADS, FOLLOWER_ENV, lead_arguments, prepare_leads
+from adv_algos.campaign.following.leads import (
+    DEFAULT_LEADS,
+    FOLLOWER_ENV,
+    WORLD_ARGUMENTS,
+    lead_arguments,
+    prepare_leads,
+    replayed_lead,
+)
+from adv_algos.campaign.following.retesting import retest_follower
 from adv_algos.campaign.following.starts import attack_starts
 from adv_algos.campaign.parts import start_parts
 from adv_algos.campaign.protocol import ReplayRequest
 from adv_algos.campaign.records import Crash, Event, FollowingReplay, Part
+from adv_algos.campaign.retest_records import Retested, RetestRequest
 from adv_algos.campaign.settings import Settings
 from adv_algos.evaluation.policies import LoadedPolicy
 from adv_algos.evaluation.selection import Selection, select
-from adv_algos.models.stored_arguments import check_restored
 from adv_algos.models.tasks import make_task
 from adv_envs._support.arguments import check_keywords, check_number
 from adv_envs.analysis.trials import EscapeLimits
@@ -24,7 +32,6 @@ from adv_envs.core.task import BatchedTask, Observations
 from adv_envs.errors import InputError
 from adv_envs.scenes import Scene
 
-_ARGUMENTS = ("lead_speeds", "lead_accelerations", "frictions", "feasible_lead", "caged", "max_episode_steps")
 _DEFAULT_BUDGET, _MAX_BUDGET = 32, 10_000
 
 
@@ -36,10 +43,9 @@ class FollowingCampaign:
 
     def select(self, policies: Sequence[LoadedPolicy], env_kwargs: EnvKwargs) -> Selection:
         """Refuse a policy that drives the lead. By default the leads keep to what could happen."""
-        check_keywords(f"A campaign on {self.env_id}", env_kwargs, _ARGUMENTS)
+        check_keywords(f"A campaign on {self.env_id}", env_kwargs, (*WORLD_ARGUMENTS, "caged"))
         for policy in policies:
-            if policy.env_id == self.env_id:
-                raise InputError(f"The policy {policy.name!r} is a lead. Give a follower, and the lead as --adversary.")
+            self._check_follows(policy)
         return select(policies, FOLLOWER_ENV, {"feasible_lead": True} | env_kwargs, for_gate=True)
 
     def choose_adversaries(self, given: Any, targets: Sequence[Target]) -> list[AdversarySpec]:
@@ -86,11 +92,18 @@ class FollowingCampaign:
         replay, kwargs = request.crash.replay, request.env_kwargs()
         assert isinstance(replay, FollowingReplay)
         if "lead" not in request.overrides:
-            adversary = request.settings.adversary_named(request.crash.adversary)
-            check_restored({"lead": adversary.source if adversary else None})
-            kwargs |= lead_arguments(adversary)
-            if replay.script:
-                kwargs["script"] = replay.script
+            kwargs |= replayed_lead(request.settings, request.crash)
         env = gymnasium.make(FOLLOWER_ENV, **kwargs | request.overrides)
         env.reset(seed=replay.seed)
         return env
+
+    def retest(self, request: RetestRequest) -> list[Retested]:
+        """Refuse a policy that drives the lead, and try the findings on any other."""
+        self._check_follows(request.policy)
+        return retest_follower(request)
+
+    def _check_follows(self, policy: LoadedPolicy) -> None:
+        if policy.env_id == self.env_id:
+            raise InputError(
+                f"The policy {policy.name!r} is a lead, which can only be an --adversary. Give a follower."
+            )

@@ -5,10 +5,14 @@ import dataclasses
 from adv_algos.acc.comparison import tune_script
 from adv_algos.acc.leads import load_lead
 from adv_algos.campaign.config import UNATTACKED, AdversarySpec, CampaignConfig, EnvKwargs, Target
+from adv_algos.campaign.records import Event, FollowingReplay
+from adv_algos.campaign.settings import Settings
+from adv_algos.models.stored_arguments import check_restored
 from adv_algos.models.tasks import make_task
 
 FOLLOWER_ENV = "ACCFollower-v0"  # It has the two cars of AdvACC-v0, and the policy drives the follower.
 DEFAULT_LEADS = ("random_lead", "scripted", "tuned", "ppo_lead")
+WORLD_ARGUMENTS = ("lead_speeds", "lead_accelerations", "frictions", "feasible_lead", "max_episode_steps")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -33,6 +37,14 @@ def lead_arguments(adversary: AdversarySpec | None) -> EnvKwargs:
     if adversary.source == "tuned":
         return {"lead": "scripted"} | adversary.settings
     return load_lead(adversary.source) | adversary.settings
+
+
+def replayed_lead(settings: Settings, crash: Event) -> EnvKwargs:
+    """Return the environment's arguments for the lead of a stored crash."""
+    assert isinstance(crash.replay, FollowingReplay)
+    adversary = settings.adversary_named(crash.adversary)
+    check_restored({"lead": adversary.source if adversary else None})
+    return lead_arguments(adversary) | ({"script": crash.replay.script} if crash.replay.script else {})
 
 
 def prepare_leads(config: CampaignConfig) -> list[Lead]:
