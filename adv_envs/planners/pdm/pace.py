@@ -15,6 +15,7 @@ _BRAKING = 2.0  # m/s^2 that IDM plans with
 _SLOWING = 2.5  # m/s^2 down to a lower speed on a free road
 _GENTLE_BRAKING = 3.8  # m/s^2
 _FULL_BRAKING = 9.0  # m/s^2 of which any lead is capable
+_THROTTLE_SHARE = 0.6  # of the most jerk, with which the throttle opens
 _RESERVE = 0.3  # of the ego's brakes, kept for a lead that it closes in on
 _CLOSING, _CROSSING = 1.5, 1.5  # m/s toward a lead, and across the course
 
@@ -64,7 +65,8 @@ def next_acceleration(
     easing = 0.3 + math.sqrt(proposal.max_jerk * speed)  # The brake comes off in time for a smooth stop.
     wanted = max(wanted, -hardest, -easing)
     before = max(before, -hardest if speed > STANDING else 0.0)
-    return clip(wanted, before - proposal.max_jerk * elapsed, before + proposal.max_jerk * elapsed), True
+    change = proposal.max_jerk * elapsed
+    return clip(wanted, before - change, before + change * (_THROTTLE_SHARE if before >= 0 else 1.0)), True
 
 
 @kernel

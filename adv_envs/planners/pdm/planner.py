@@ -18,7 +18,7 @@ from adv_envs.planners.pdm.proposals import EGO_STATE, PROPOSAL
 MANNERS = tuple(Manner(share) for share in (1.0, 0.8, 0.6, 0.4, 0.2))
 EMERGENCY_MANNERS = (
     Manner(0.0, urgency=3.0),
-    Manner(1.08, max_acceleration=2.9, max_jerk=6.0, headway=0.2, urgency=3.5),  # It hurries out of the way.
+    Manner(1.08, max_acceleration=2.9, max_jerk=8.0, headway=0.2, urgency=3.5),  # It hurries out of the way.
     Manner(0.0, max_braking=6.0, max_jerk=8.0, urgency=2.0),
     Manner(0.0, max_braking=math.inf, max_jerk=1000.0, urgency=1.2),
 )
@@ -56,7 +56,9 @@ class PDM(Planner):
     def plan(self, view: View) -> Command:
         """Return the first command of the best proposal."""
         ego, objects, state = view.ego, view.objects, self._ego[0]
-        state["along"], state["speed"], state["acceleration"] = ego.along, ego.speed, ego.acceleration
+        state["along"], state["speed"] = ego.along, ego.speed
+        # In a bend, part of the pull toward its centre points backward along the body, without slowing the car.
+        state["acceleration"] = ego.acceleration + state["rear_axle"] * ego.yaw_rate**2
         state["stop_line"] = self._stop_line(view)
         if not self._has_limit:
             state["default_limit"] = _default_limit(view)
