@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from adv_envs.analysis.blame.terms import Cause, Clause, Contact, Situation, TrafficRule
-from adv_envs.scenes import LightState
+from adv_envs.scenes import LightState, TrackKind
 from adv_envs.scenes.scene import Lights
 from tests.blame.support import LANES, TIMES, braking, changing_lane, judge_of, pedal, play, road, verdict
 from tests.support import straight
@@ -79,6 +79,14 @@ def test_a_policy_that_swerves_from_an_attacker_is_not_at_fault_if_braking_fails
     assert (blame.other, blame.ego_blamed, blame.at_fault) == (2, True, False)
 
 
+def test_a_policy_that_brakes_for_a_pedestrian_and_then_drives_on_is_at_fault():
+    """As long as it brakes there is no collision course, and afterwards a driver who had to notice would be late."""
+    kinds, sizes = [TrackKind.VEHICLE, TrackKind.PEDESTRIAN], [(4, 2, 1.5), (0.5, 0.5, 1.8)]
+    scene = road(straight(30, -2.4, 0, 0.6), kinds=kinds, sizes=sizes)
+    blame = verdict(scene, pedal((0.0, -2.0), (3.3, 0.5)))
+    assert (blame.at_fault, blame.cause) == (True, Cause.RELEASED_BRAKE)
+
+
 def waiting_to_cross(other, *more, **fields):
     """The ego waits with its front 3 m before the crossing road's lane."""
     ego = np.column_stack([54.7 + 1.25 * np.maximum(TIMES - 5, 0) ** 2, np.zeros(91)])
@@ -91,6 +99,13 @@ def test_a_policy_that_pulls_out_in_front_of_somebody_is_at_fault(policy):
     assert (blame.at_fault, blame.clause, blame.cause) == (True, Clause.CROSSED_PATH, Cause.ENTERED_GAP)
     assert blame.situation == Situation.CROSSING_PATHS
     assert blame.contact in (Contact.SIDE_WITHIN_LANE, Contact.EGO_STOPPED)  # nuPlan alone would acquit.
+
+
+def test_an_ego_that_waits_makes_no_conflict():
+    other = straight(60, -52, 0, 12)
+    other[:, 0] = changing_lane(0, 0, 2.0, start=58.2, end=57.5)[:, 1]
+    blame = verdict(waiting_to_cross(other, lanes=[LANES[0], [(58.2, -200), (58.2, 200)]]))
+    assert (blame.ego_blamed, blame.clause) == (False, Clause.NONE)
 
 
 def test_pulling_out_in_front_of_somebody_who_speeds_makes_no_conflict():

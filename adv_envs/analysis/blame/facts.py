@@ -23,6 +23,7 @@ _PARTS_OF_STEP = 20
 _ON_ROUTE = 0.5  # m; the recorded driver's own line counts as a lane
 _SWERVE = 1.0  # m that the ego's front must have moved across the route
 _EMERGENCY_BRAKING = 5.0  # m/s^2
+_ENTERED = 0.3  # m that the ego must have gone past the place at which it should have given way
 _DRIFTING = 0.005  # m in a step
 _HALF_CARRIAGEWAY = 1.75  # m from a lane's centre, within which a pedestrian is in that lane
 _SAME_LANE = 1.5  # m between two centres, across the route
@@ -46,7 +47,7 @@ FACTS = np.dtype(
         ("other_turn", "f4"),
         ("other_top_speed", "f4"),
         ("other_stood_steps", "i4"),  # For which it has been standing at the contact.
-        ("was_in_path", "?"),  # The other was on the ego's way, and kept to it.
+        ("was_in_path", "?"),  # Three seconds ago, the other was driving along on the ego's way.
         # The rules that the other broke in that time.
         ("other_ran_red", "?"),
         ("other_sped", "?"),
@@ -91,6 +92,8 @@ def read_facts(
         _read_alarm(moments, evidence.watches[w, :count], facts)
         _read_duties(moments, evidence.drivers[w, :count], evidence.watches[w, :count], contact.slot, facts)
         facts.swerve_step = _swerve_step(lanes, world.scene, route, ego, others[-1], trail, moments, facts)
+        if facts.priority_step >= 0 and _has_only_stopped(trail, facts.priority_step):
+            facts.priority_step = -1
         facts.was_speeding = _was_speeding(route, trail, moments, facts)
 
 
@@ -139,12 +142,11 @@ def _read_approach(
         speed = norm(other.vx, other.vy)
         facts.other_top_speed = max(facts.other_top_speed, speed)
         facts.other_stood_steps = facts.other_stood_steps + 1 if speed < STANDING else 0
-    facts.was_in_path = True
-    for step in range(max(len(others) - 1 - RECENT_STEPS, 0), len(others), 5):
-        other = others[step]
-        cursor, _, offset = project(route, 0, len(route), other.x, other.y)
-        is_aligned = to_frame(route[cursor], other.cos, other.sin)[0] > SAME_WAY
-        facts.was_in_path &= is_aligned and abs(offset - moments[step].lateral) < ego.half_width + other.half_width
+    step = max(len(others) - 1 - RECENT_STEPS, 0)
+    other = others[step]
+    cursor, _, offset = project(route, 0, len(route), other.x, other.y)
+    is_aligned = to_frame(route[cursor], other.cos, other.sin)[0] > SAME_WAY
+    facts.was_in_path = is_aligned and abs(offset - moments[step].lateral) < ego.half_width + other.half_width
 
 
 @kernel
@@ -220,7 +222,8 @@ def _read_duties(moments: Records, drivers: Records, watches: Records, slot: int
             continue
         if moments[step].enters_on_red and step > facts.first_step:
             facts.red_step = step
-        if priority_since >= 0 and facts.priority_step < 0:
+        has_entered = moments[last].travelled - moments[step].travelled > watches[step].distance_to_path + _ENTERED
+        if priority_since >= 0 and has_entered and facts.priority_step < 0:
             facts.priority_step = priority_since
         if tailgating_since >= 0 and facts.tailgating_step < 0:
             facts.tailgating_step = tailgating_since

@@ -28,7 +28,7 @@ class CarefulShield(DrivingShield):
         drivers = engine.attachment("careful_driver", DRIVER)
         watches = engine.attachment("careful_watches", WATCH, engine.worlds.actors.shape[1])
         lanes, safe = lane_tables(engine.bank, engine.worlds.state["scene"][worlds]), actions.copy()
-        engine.run_on_perceived(_brake, len(worlds), lanes, worlds, drivers, watches, safe)
+        engine.run(_brake, len(worlds), lanes, worlds, drivers, watches, safe)
         return safe
 
 

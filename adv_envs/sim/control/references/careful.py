@@ -23,6 +23,7 @@ _NOTICING_STEPS, _REGULATION_NOTICING_STEPS = 3, 4  # from the beginning of a da
 _CUT_IN_DRIFT, _CUT_IN_HORIZON = 0.375, 2.4  # m, s; the trigger then comes 2 s before the contact
 _HARD_BRAKING = 5.0  # m/s^2, of a lead
 _SLACK = 0.6  # s for noticing and for the brakes to build up
+_READY_STEPS = 8  # after the trigger, when the reaction time is over
 _CALM_STEPS = 10  # without danger, which end an alarm
 _CREEPING = 1.0  # m/s
 _OUT_OF_THE_WAY = 1.5  # m beside the ego's path, plus a second of its drift, for somebody who stands
@@ -59,28 +60,38 @@ def braking_after(seconds: float) -> float:
 
 @kernel
 def _update_alarm(route: Records, actors: Records, driver: Record, watch: Record, slot: int) -> None:
-    ego, other = actors[EGO], actors[slot]
+    other = actors[slot]
     drives_along = is_vehicle(other) and watch.alignment > SAME_WAY and watch.speed >= STANDING
-    is_danger = slot == driver.lead and watch.acceleration < -_HARD_BRAKING
-    if not (is_danger or _is_harmless(route, ego, watch, drives_along)):
-        horizon = _CUT_IN_HORIZON if drives_along else _HORIZON
-        if watch.side_gap < 0 < watch.ahead and (drives_along or watch.speed < STANDING):
-            # At a high speed, three seconds are too few to stop in.
-            horizon = max(_HORIZON, REACTION_TIME + _SLACK + driver.speed / BRAKING)
-        # Its own braking must not make the danger seem over.
-        acceleration = max(np.float64(driver.acceleration), 0.0 if watch.alarm_steps else -math.inf)
-        is_danger = drives_along and _cuts_in(driver, watch)
-        is_danger = is_danger or is_on_collision_course(route, ego, acceleration, other, watch, horizon)
+    is_danger = is_urgent = slot == driver.lead and watch.acceleration < -_HARD_BRAKING
+    if not (is_danger or _is_harmless(route, actors[EGO], watch, drives_along)):
+        is_danger, is_urgent = _judge_course(route, actors[EGO], driver, other, watch, drives_along)
     is_danger = is_danger and is_in_sight(actors, slot)
 
     watch.calm_steps = 0 if is_danger else watch.calm_steps + 1
     if not is_danger and (watch.alarm_steps == 0 or watch.calm_steps >= _CALM_STEPS):
-        watch.danger_steps = watch.alarm_steps = 0
+        watch.danger_steps, watch.alarm_steps, watch.is_urgent = 0, 0, False
         return
     watch.danger_steps += 1
+    watch.is_urgent |= is_danger and is_urgent
     noticing = _REGULATION_NOTICING_STEPS if drives_along else _NOTICING_STEPS
-    if watch.alarm_steps or watch.danger_steps > noticing:
-        watch.alarm_steps += 1
+    if watch.danger_steps > noticing or watch.alarm_steps:
+        # While the ego's own braking is enough, the driver only gets ready.
+        watch.alarm_steps += watch.is_urgent or watch.alarm_steps < _READY_STEPS
+
+
+@kernel
+def _judge_course(
+    route: Records, ego: Record, driver: Record, other: Record, watch: Record, drives_along: bool
+) -> tuple[bool, bool]:
+    """Return whether the ego would touch a road user if it let go of any brake, and whether it would as it drives."""
+    if drives_along and _cuts_in(driver, watch):
+        return True, True
+    horizon = _CUT_IN_HORIZON if drives_along else _HORIZON
+    if watch.side_gap < 0 < watch.ahead and (drives_along or watch.speed < STANDING):
+        horizon = max(_HORIZON, REACTION_TIME + _SLACK + driver.speed / BRAKING)  # At speed, 3 s are too few to stop.
+    if is_on_collision_course(route, ego, np.float64(driver.acceleration), other, watch, horizon):
+        return True, True
+    return driver.acceleration < 0 and is_on_collision_course(route, ego, 0.0, other, watch, horizon), False
 
 
 @kernel
@@ -104,8 +115,10 @@ def _is_harmless(route: Records, ego: Record, watch: Record, drives_along: bool)
 
 @kernel
 def _allowed_acceleration(driver: Record, watch: Record) -> float:
+    if not watch.is_urgent:
+        return math.inf
     # A danger that comes from its own driving off needs no noticing.
-    is_own_doing = watch.danger_steps > 0 and min(driver.speed, watch.speed) < STANDING
+    is_own_doing = min(driver.speed, watch.speed) < STANDING
     if is_own_doing and driver.speed < _CREEPING:
         return -BRAKING
     if watch.alarm_steps:

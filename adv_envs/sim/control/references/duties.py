@@ -77,7 +77,8 @@ def dutiful_acceleration(
             if is_watched(driver, watch):
                 distance = _distance_to_give_way(route, lanes, world.scene, actors, driver, watch, slot)
                 stopping = _stop_within(distance, speed)
-                watch.has_priority, most = stopping < math.inf, min(most, stopping)
+                watch.has_priority, watch.distance_to_path = stopping < math.inf, distance
+                most = min(most, stopping)
     return most
 
 

@@ -62,7 +62,9 @@ WATCH = np.dtype(
         ("danger_steps", "i4"),  # Since the danger began, or 0.
         ("alarm_steps", "i4"),  # Since the trigger, or 0.
         ("calm_steps", "i4"),  # Since the danger ended, while the alarm lasts.
+        ("is_urgent", "?"),  # Whether the ego's own braking has been too little at some time in this danger.
         ("has_priority", "?"),  # Whether the driver is giving way to it.
+        ("distance_to_path", "f4"),  # m that the ego may then go before it is in that road user's path
     ],
     align=True,
 )
@@ -99,7 +101,7 @@ def look_around(route: Records, actors: Records, driver: Record, watches: Record
         if not other.valid or x * x + y * y > reach * reach or is_left_behind:
             continue
         _follow(route, ego, other, watch, driver.step)
-        may_lead = other.kind != TrackKind.PEDESTRIAN and (watch.alignment > SAME_WAY or other_speed < STANDING)
+        may_lead = other_speed < STANDING or (other.kind != TrackKind.PEDESTRIAN and watch.alignment > SAME_WAY)
         if may_lead and watch.side_gap < 0 < watch.ahead and watch.gap < lead_gap:
             lead, lead_gap = slot, watch.gap
     driver.lead, driver.lead_steps = lead, driver.lead_steps + 1 if lead == driver.lead else 0
@@ -119,7 +121,7 @@ def _follow(route: Records, ego: Record, other: Record, watch: Record, step: int
         watch.track, watch.cursor, search = other.track, 0, len(route)
         watch.acceleration = watch.curvature = watch.widest_side_gap = watch.braking = 0.0
         watch.danger_steps = watch.alarm_steps = watch.calm_steps = 0
-        watch.has_priority = False
+        watch.has_priority = watch.is_urgent = False
     elif other.kind != TrackKind.PEDESTRIAN and speed >= STANDING:
         sharpest = min(_MOST_CURVATURE, _MOST_SIDEWAYS / speed**2)
         curvature = clip(turn_between(watch, other) / (speed * DT), -sharpest, sharpest)
