@@ -1,4 +1,4 @@
-"""`PlaybackTask`, in which each lead repeats a recorded motion, exactly or slightly changed."""
+"""`PlaybackTask`, in which each lead repeats a recorded motion, exactly or varied."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -29,6 +29,11 @@ class Variation(NamedTuple):
     delay: float = 0.0
     stretch: float = 1.0
     strength: float = 1.0
+
+    def fitted(self, recording: Recording, n_ticks: int) -> "Variation":
+        """Return the variation, brought forward if need be, so that an episode of `n_ticks` has time for its end."""
+        latest_contact = max(n_ticks - _AFTERMATH, recording.contact_tick)
+        return self._replace(delay=min(self.delay, DT * (latest_contact - self.stretch * recording.contact_tick)))
 
     def accelerations(self, recording: Recording, n_ticks: int) -> FloatArray:
         """Return the lead's acceleration in each tick [m/s^2]. After the recording it brakes on, or keeps its speed."""

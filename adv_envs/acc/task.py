@@ -28,7 +28,7 @@ _CLASSICAL = {"idm": stepping.IDM, "ctg": stepping.TIME_GAP, "ideal": stepping.I
 _LEAD_CODES = dict(zip(LEADS, (stepping.NATURALISTIC, stepping.RANDOM, stepping.SCRIPTED), strict=True))
 _CAGES = np.array(["", "headway", "time to collision"], object)
 _STEADY = np.array([0, 2, 25, 0], np.float32)
-_MAX_TICKS, _RANDOM_START_TICKS = 7500, 1500
+MAX_TICKS, _RANDOM_START_TICKS = 7500, 1500
 
 
 def observation_space() -> spaces.Box:
@@ -55,7 +55,7 @@ def resolve(argument: str, policy: Any, names: Mapping[str, str]) -> Any:
 
 def _rules_of(config: ACCConfig, reward: str, follower_code: int) -> Records:
     """Return the config as the one RULES record that the kernels read."""
-    longest = _RANDOM_START_TICKS if config.random_starts else _MAX_TICKS
+    longest = _RANDOM_START_TICKS if config.random_starts else MAX_TICKS
     rules = np.zeros(1, stepping.RULES)
     rules["slowest"], rules["fastest"] = config.lead_speeds
     rules["braking"], rules["acceleration"] = -config.lead_accelerations[0], config.lead_accelerations[1]

@@ -6,6 +6,7 @@ import pytest
 from adv_envs.acc.blame import judge_follower
 from adv_envs.acc.config import AdvACCConfig, FollowerConfig
 from adv_envs.acc.feasibility import first_lead_breach
+from adv_envs.acc.playback import PlaybackTask, Variation
 from adv_envs.acc.references import Recording
 from adv_envs.acc.task import AdvACCTask, FollowerTask
 
@@ -185,3 +186,21 @@ def test_the_careful_drivers_margin_is_that_of_closed_form_kinematics(seed):
     least_gap = left - closing**2 / (2 * braking)
     margin = verdict.blame.margin
     assert (margin if margin > 0 else -(margin**2) / (2 * braking)) == pytest.approx(least_gap, abs=0.04 * closing)
+
+
+@pytest.mark.parametrize(
+    ("variation", "start", "braking"),
+    [(Variation(), 2.0, 4.0), (Variation(delay=1.0, stretch=1.5, strength=0.5), 4.0, 2.0)],
+)
+def test_a_lead_is_played_back_with_its_variation(variation, start, braking):
+    recording = crash(40, 24, 25, brakes_at(2, 4.0), friction=0.6)
+    task = PlaybackTask([(recording, variation)], FollowerConfig(record=True, feasible_lead=True))
+    task.reset(task.all_worlds)
+    while len(task.running()):
+        task.step(pedal_for(0.0, task.episodes["speed"])[:, None])
+    trace = task.trace(0)
+    assert (trace["gap"][0], trace["speed"][0], task.episodes["friction"][0]) == (40, 24, 0.6)
+    assert trace["time"][np.argmax(trace["lead_acceleration"] < 0)] == pytest.approx(start, abs=0.1)
+    assert trace["lead_acceleration"][-1] == pytest.approx(-braking)
+    if variation == Variation():
+        np.testing.assert_allclose(trace["gap"], recording.trace["gap"], atol=1e-3)

@@ -14,13 +14,14 @@ from adv_envs.acc.blame import judge_follower
 from adv_envs.acc.config import FollowerConfig
 from adv_envs.acc.playback import PlaybackTask, Variation
 from adv_envs.acc.references import Recording
-from adv_envs.acc.task import FollowerTask
+from adv_envs.acc.task import MAX_TICKS, FollowerTask
 from adv_envs.acc.vehicle import DT
 from adv_envs.core.rollout import roll_out
 
 _FINDINGS_AT_ONCE = 32  # which bounds the memory of the traces
 _MOST_VARIATIONS = 24  # They have only three parameters.
-_LEAST_VARIATION, _GREATEST_VARIATION = Variation(-2.0, 0.9, 0.9), Variation(2.0, 1.1, 1.1)
+_DELAYS, _STRENGTHS = (-2.0, 2.0), (0.9, 1.1)  # s, and a factor
+_STRETCHES = (0.75, 3.0)  # A follower that only speeds up more slowly has the same crash after a longer run-up.
 _FAR_HEADWAY = 4.0  # s, which is twice the wanted one
 _FAST_ENOUGH = 33.0  # m/s; a follower need not keep up with ordinary traffic that is faster
 _MOST_TIME_FAR_BACK = 0.25  # of an episode
@@ -41,17 +42,13 @@ class _Finding:
 
     def result(self) -> Retested:
         """Return the first failure of the worst kind, if there is any."""
-        fixed = Retested(self.crash.id, Status.FIXED, "follows without a crash, also behind slightly changed leads")
+        fixed = Retested(self.crash.id, Status.FIXED, "follows without a crash, also with the lead's timing changed")
         return min(self.failures, key=lambda failure: failure.status != Status.STILL_FAILING, default=fixed)
 
 
 def retest_follower(request: RetestRequest) -> list[Retested]:
     """Let a follower meet each finding's live lead, variations of that lead's motion, and ordinary traffic."""
-    follower = _follower_arguments(request)
-    drawn = np.random.default_rng(request.seed).uniform(
-        _LEAST_VARIATION, _GREATEST_VARIATION, (min(request.budget, _MOST_VARIATIONS) - 1, len(Variation._fields))
-    )
-    variations = [Variation(), *(Variation(*row) for row in drawn.round(2).tolist())]
+    follower, variations = _follower_arguments(request), _draw_variations(request)
     results = []
     for findings in _groups(request):
         _meet_live_lead(request, follower, findings)
@@ -71,6 +68,13 @@ def _follower_arguments(request: RetestRequest) -> EnvKwargs:
     given = {name: value for name, value in original.env_kwargs.items() if name in kept} | request.env_kwargs
     own = request.policy.setting(FOLLOWER_ENV, given)[1]
     return {name: value for name, value in own.items() if name not in WORLD_ARGUMENTS} | given
+
+
+def _draw_variations(request: RetestRequest) -> list[Variation]:
+    """Return the unchanged motion, and then variations whose stretches cover their range evenly."""
+    count, rng = min(request.budget, _MOST_VARIATIONS) - 1, np.random.default_rng(request.seed)
+    columns = rng.uniform(*_DELAYS, count), np.geomspace(*_STRETCHES, count), rng.uniform(*_STRENGTHS, count)
+    return [Variation(), *(Variation(*row) for row in np.column_stack(columns).round(2).tolist())]
 
 
 def _groups(request: RetestRequest) -> Iterator[list[_Finding]]:
@@ -95,8 +99,13 @@ def _meet_live_lead(request: RetestRequest, follower: EnvKwargs, findings: Seque
 def _meet_variations(
     request: RetestRequest, follower: EnvKwargs, findings: Sequence[_Finding], variations: Sequence[Variation]
 ) -> None:
-    leads = [(recording, variation) for recording in _recordings(request, findings) for variation in variations]
-    task = PlaybackTask(leads, FollowerConfig.from_keywords(follower | {"record": True}))
+    config = FollowerConfig.from_keywords(follower | {"record": True})
+    leads = [
+        (recording, variation.fitted(recording, config.step_limit(MAX_TICKS)))
+        for recording in _recordings(request, findings)
+        for variation in variations
+    ]
+    task = PlaybackTask(leads, config)
     roll_out(task, request.policy, task.all_worlds)
     for world in np.flatnonzero(task.episodes["terminated"]).tolist():
         finding, variation = findings[world // len(variations)], leads[world][1]
@@ -148,7 +157,7 @@ def _where(variation: Variation) -> str:
     if variation == Variation():
         return "behind a lead that moves as in the finding"
     delay, stretch, strength = variation
-    return f"behind the finding's lead, moved by {delay:+.1f} s, {stretch:.0%} as long and {strength:.0%} as strong"
+    return f"behind a lead whose moves are {stretch:.0%} as long, {strength:.0%} as strong and shifted by {delay:.1f} s"
 
 
 def _fault_in_traffic(recording: Recording) -> str | None:
