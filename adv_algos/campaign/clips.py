@@ -1,84 +1,151 @@
-"""The rounded frames and maps that the report's page draws. They are for display only."""
+"""The rounded motions and maps that the report's page draws. They are for display only."""
 
 import dataclasses
-from collections.abc import Iterable
+from typing import Literal, Self
 
 import numpy as np
 import shapely
 
-from adv_envs._support.arrays import Records
-from adv_envs.scenes import LaneKind, LineKind, Scene, TrackKind
+from adv_algos.pages.packing import pack
+from adv_envs._support.arrays import FloatArray, IntArray
+from adv_envs.scenes import AreaKind, LaneKind, LineKind, Scene
 from adv_envs.scenes.inference import lanes_or_paths
 
-VIEW = 45.0  # m around the ego that a clip shows
+_MAP_MARGIN = 90.0  # m around the ego's log
+_HALF_LANE, _HALF_BIKE_LANE = 2.25, 1.0  # m
+_HALF_GAP = 2.0  # m; narrower gaps between lanes, or between a lane and an edge, are drawn as road
+_LEAST_ISLAND = 25.0  # m^2; so are smaller holes
+_TOLERANCE = 0.1  # m that simplifying may move a line
+_TRAFFIC_STRIDE = 5  # frames between the poses of those who have no part in the event
 
-# Four numbers for each actor, the ego first: track, x [cm], y [cm] and heading [0.01 rad].
-Frame = list[int]
-# Each track's length [m], width [m] and whether it is a vehicle, by its index as text.
-Sizes = dict[str, tuple[float, float, bool]]
-# The lines of each drawing style. A line is x, y, x, y, ... [dm] from the scene's origin.
+# The shapes of each drawing style. A shape is x, y, x, y, ... [dm] from the scene's origin. "surface" and "crosswalk"
+# have rings, and "edge", "white", "broken" and "yellow" have lines.
 MapLines = dict[str, list[list[int]]]
+Role = Literal["ego", "other", "attacker", "traffic"]  # The other is whom the ego touched.
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Clip:
-    """The last seconds before a crash, and its escape.
+class Motion:
+    """One road user over some frames in a row.
 
     Attributes:
-        start: The episode's time at the first frame [s].
+        role: Its part in the event.
+        kind: Its `TrackKind`.
+        length: Its length [m].
+        width: Its width [m].
+        first: The first of those frames.
+        last: The last one.
+        stride: The poses are those of the frames `first`, `first + stride`, ... below `last`, and of `last`.
+        poses: x [cm], y [cm] and the heading [0.01 rad], and for the ego and the other also the speed [cm/s]. Each
+            list starts with a value, and goes on with the differences. It leaves out trailing zeros.
+    """
+
+    role: Role
+    kind: int
+    length: float
+    width: float
+    first: int
+    last: int
+    stride: int
+    poses: list[list[int]]
+
+    @classmethod
+    def of(cls, role: Role, kind: int, size: tuple[float, float], first: int, states: FloatArray) -> Self:
+        """Return a motion, given x [m], y [m], the heading [rad] and the speed [m/s], shape (4, n_frames)."""
+        n_frames, stride = states.shape[1], _TRAFFIC_STRIDE if role == "traffic" else 1
+        kept = states[: 4 if role in ("ego", "other") else 3, [*range(0, n_frames - 1, stride), n_frames - 1]]
+        rounded = np.rint(100 * kept).astype(np.int64)
+        rounded[:, 1:] -= rounded[:, :-1].copy()
+        length, width = round(size[0], 2), round(size[1], 2)
+        poses, last = [_without_trailing_zeros(row) for row in rounded], first + n_frames - 1
+        return cls(role=role, kind=kind, length=length, width=width, first=first, last=last, stride=stride, poses=poses)
+
+
+@dataclasses.dataclass(frozen=True)
+class Light:
+    """A stop line at x and y [m], across a lane with a heading [rad] or None, and each frame at which it changes."""
+
+    x: float
+    y: float
+    heading: float | None
+    changes: list[tuple[int, Literal["red", "amber", "green"] | None]]
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Runs:
+    """An event, and what could have happened instead. Each run has the ego first, and starts at frame 0.
+
+    Attributes:
+        start: The episode's time at frame 0 [s].
         dt: The time between two frames [s].
-        other: The index of the track that the ego touched.
-        sizes: The size of each track in the frames.
-        frames: What happened. The last frame is the contact.
-        fork: The index of the last frame that the crash and the escape share, or None without an escape.
-        escape: The escape's frames after the fork, or None.
+        policy: What happened. For a crash, the last frame is the contact.
+        careful: The careful driver's run, or None if it never took over.
+        escape: The last escape, or None.
+        lights: The traffic lights nearby.
     """
 
     start: float
     dt: float
+    policy: list[Motion]
+    careful: list[Motion] | None = None
+    escape: list[Motion] | None = None
+    lights: list[Light] = dataclasses.field(default_factory=list)
+
+
+@dataclasses.dataclass(frozen=True)
+class Clip:
+    """What the page plays of an event: the track that the ego touched or -1, and the packed `Runs`."""
+
     other: int
-    sizes: Sizes
-    frames: list[Frame]
-    fork: int | None
-    escape: list[Frame] | None
+    packed: str
 
-
-def near_ego(actors: Records) -> Records:
-    """Return the valid ACTORs that are within `VIEW` of the first, which is the ego."""
-    distances = np.hypot(actors["x"] - actors["x"][0], actors["y"] - actors["y"][0])
-    return actors[actors["valid"] & (distances < VIEW)]
-
-
-def frame_of(actors: Records) -> Frame:
-    """Return the frame that shows some ACTORs."""
-    columns = [actors["track"], 100 * actors["x"], 100 * actors["y"], 100 * np.arctan2(actors["sin"], actors["cos"])]
-    return np.column_stack(columns).round().astype(int).ravel().tolist()
-
-
-def sizes_of(steps: Iterable[Records]) -> Sizes:
-    """Return the size of every track that appears among the ACTORs of some steps."""
-    sizes: Sizes = {}
-    for actors in steps:
-        rows = actors[["track", "half_length", "half_width", "kind"]].tolist()
-        for track, half_length, half_width, kind in rows:
-            sizes[str(track)] = (round(2 * half_length, 2), round(2 * half_width, 2), kind == TrackKind.VEHICLE)
-    return sizes
+    @classmethod
+    def of(cls, other: int, runs: Runs) -> Self:
+        """Pack the runs at once, since a campaign holds thousands."""
+        return cls(other, pack(runs))
 
 
 def map_lines(scene: Scene) -> MapLines:
-    """Return the lanes, edges and painted lines near the ego's log."""
+    """Return the road's surface, its edges and its paint near the ego's log."""
     path = scene.positions[scene.ego, scene.valid[scene.ego]] - scene.origin
-    box = (*(path.min(axis=0) - VIEW), *(path.max(axis=0) + VIEW))
-    drawn: MapLines = {name: [] for name in ("road", "edge", "white", "broken", "yellow")}
-    lanes = lanes_or_paths(scene)
-    styled = [("road", points) for kind, points in zip(lanes.kinds, lanes, strict=True) if kind != LaneKind.BIKE_LANE]
-    styled += [("edge", points) for points in scene.road_edges]
-    for kind, points in zip(scene.road_lines.kinds, scene.road_lines, strict=True):
-        name = LineKind(kind).name
-        styled.append(("yellow" if "YELLOW" in name else "broken" if "BROKEN" in name else "white", points))
-    for style, points in styled:
-        if len(points) > 1:
-            line = shapely.simplify(shapely.linestrings(points[:, :2] - scene.origin), 0.1)
-            for part in shapely.get_parts(shapely.clip_by_rect(line, *box)):
-                drawn[style].append((10 * shapely.get_coordinates(part)).round().astype(int).ravel().tolist())
-    return drawn
+    box = (*(path.min(axis=0) - _MAP_MARGIN), *(path.max(axis=0) + _MAP_MARGIN))
+
+    def shapes(points: FloatArray) -> list[shapely.LineString]:
+        if len(points) < 2:
+            return []
+        line = shapely.simplify(shapely.linestrings(points[:, :2] - scene.origin), _TOLERANCE)
+        return list(shapely.get_parts(shapely.clip_by_rect(line, *box)))
+
+    drawn: dict[str, list[shapely.Geometry]] = {style: [] for style in ("crosswalk", "white", "broken", "yellow")}
+    drawn["edge"] = [shape for points in scene.road_edges for shape in shapes(points)]
+    for kind, points in zip(map(LineKind, scene.road_lines.kinds), scene.road_lines, strict=True):
+        drawn["yellow" if kind.is_yellow else "broken" if kind.is_broken else "white"] += shapes(points)
+    for kind, points in zip(scene.areas.kinds, scene.areas, strict=True):
+        if kind == AreaKind.CROSSWALK:
+            drawn["crosswalk"] += shapes(points)
+    lanes, centres, half_widths = lanes_or_paths(scene), list(drawn["edge"]), [0.0] * len(drawn["edge"])
+    for kind, points in zip(lanes.kinds, lanes, strict=True):
+        for shape in shapes(points):
+            centres.append(shape)
+            half_widths.append(_HALF_BIKE_LANE if kind == LaneKind.BIKE_LANE else _HALF_LANE)
+    drawn["surface"] = _surface(centres, np.array(half_widths))
+    return {style: [_decimetres(shape) for shape in found] for style, found in drawn.items()}
+
+
+def _surface(centres: list[shapely.LineString], half_widths: FloatArray) -> list[shapely.LinearRing]:
+    """Return the rings around some bands and around the islands between them, without slivers."""
+    widened = shapely.union_all(shapely.buffer(centres, half_widths + _HALF_GAP, quad_segs=3))
+    road = widened.simplify(_TOLERANCE).buffer(-_HALF_GAP, quad_segs=3).simplify(_TOLERANCE)
+    rings = shapely.get_rings(shapely.get_parts(road))
+    return list(rings[shapely.area(shapely.polygons(rings)) >= _LEAST_ISLAND])
+
+
+def _decimetres(shape: shapely.Geometry) -> list[int]:
+    return (10 * shapely.get_coordinates(shape)).round().astype(int).ravel().tolist()
+
+
+def _without_trailing_zeros(row: IntArray) -> list[int]:
+    values: list[int] = row.tolist()
+    while len(values) > 1 and values[-1] == 0:
+        values.pop()
+    return values

@@ -1,60 +1,95 @@
 """The page `report.html`, a single file that opens offline."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
-import jinja2
-
+from adv_algos.campaign import wording
 from adv_algos.campaign.clips import MapLines
-from adv_algos.campaign.encoding import encode
-from adv_algos.campaign.records import Crash
+from adv_algos.campaign.findings import crash_findings, incident_findings
+from adv_algos.campaign.leaderboard import LEAST_SUCCESS
+from adv_algos.campaign.records import Crash, Incident
 from adv_algos.campaign.report import Report
-from adv_algos.campaign.verdicts import Verdict
-from adv_envs.analysis.impact import KINDS
+from adv_algos.campaign.settings import PolicySettings
+from adv_algos.campaign.stories import Ruling, kmh, ruling_on, story_of
+from adv_algos.pages.packing import pack
+from adv_algos.pages.rendering import render_template
+from adv_envs.sim.control.references import careful
 from adv_envs.waymo.protocols import describe_world
 
-MAX_CLIPS = 500
-_TITLES = {
-    "attacked_rate": "Attacked",
-    "success_rate": "Success",
-    "crash_rate": "Crash",
-    "off_road_rate": "Off road",
-    "route_completion": "Route completion",
-    "route_completion_at_log_end": "At the log's end",
-    "in_band_rate": "Headway in band",
-}
+_STORIES_PER_PACK = 128
+
+
+class _Row(NamedTuple):
+    """An event in the table. An incident has no road user, impact speed [km/h] or injury risk."""
+
+    id: int
+    verdict: Ruling
+    situation: str
+    cause: str
+    adversary: str
+    road_user: str | None
+    impact: float | None
+    risk: float | None
+    scene: int
+    scene_id: str
+    policy: str
+    aimed_at: str
 
 
 def render_page(report: Report, maps: Mapping[int, MapLines]) -> str:
-    """Return the page for a report, given the map of each scene that has a stored crash."""
-    settings, shown = report.settings, _crashes_to_show(report)
-    by_kind = {kind: [crash for crash in shown if crash.kind == kind] for kind in KINDS}
-    groups = [(kind, crashes) for kind, crashes in by_kind.items() if crashes]
-    player_data = {
-        "crashes": {crash.id: encode(crash, exclude={"replay", "approach"}) for crash in shown},
-        "maps": {crash.scene: maps[crash.scene] for crash in shown},
+    """Return the page for a report, given the map of each scene that has a stored event."""
+    settings, names = report.settings, _distinct_names(report.settings.policies)
+    events: list[Crash | Incident] = [*report.crashes, *report.incidents]  # An event's id is its index here.
+    starts = range(0, len(events), _STORIES_PER_PACK)
+    data = {
+        "columns": _Row._fields,
+        "rows": pack([_row(event, names) for event in events]),
+        "verdicts": list(Ruling),
+        "policies": names,
+        "storiesPerPack": _STORIES_PER_PACK,
+        "stories": [pack(list(map(story_of, events[start : start + _STORIES_PER_PACK]))) for start in starts],
+        "clips": [event.clip.packed if event.clip else None for event in events],
+        "maps": {scene: pack(lines) for scene, lines in maps.items()},
     }
-    templates = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__), autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True
-    )
-    templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     shield = settings.policies[0].env_kwargs.get("shield")
-    return templates.get_template("report.html").render(
-        encode(report, exclude={"crashes", "episodes"}),
+    return render_template(
+        __package__,
+        "report.html",
+        report=report,
+        names=names,
+        unit="scene" if settings.datasets else "start",
         world=describe_world(settings.world, shield) if settings.world else None,
-        titles=_TITLES,
-        groups=sorted(groups, key=lambda group: -len(group[1])),
-        n_stored=sum(crash.stored for crash in report.crashes),
-        n_shown=len(shown),
-        data=player_data,
+        findings=[crash_findings(report.crashes, policy) for policy in range(len(names))],
+        incidents=incident_findings(report.incidents),
+        causes=sorted({str(event.cause) for event in events}),
+        situations=sorted({str(crash.situation) for crash in report.crashes}),
+        wording=wording,
+        careful=careful,
+        kmh=kmh,
+        least_success=LEAST_SUCCESS,
+        data=data,
     )
 
 
-def _crashes_to_show(report: Report) -> list[Crash]:
-    """Return each policy's share of the stored crashes: the avoidable ones first, and then by impact speed."""
-    stored = [crash for crash in report.crashes if crash.stored]
-    stored.sort(key=lambda crash: (crash.verdict != Verdict.AVOIDABLE, -crash.impact_speed, crash.id))
-    n_policies = len(report.settings.policies)
-    shown = []
-    for policy in range(n_policies):
-        shown += [crash for crash in stored if crash.policy == policy][: MAX_CLIPS // n_policies]
-    return shown
+def _distinct_names(policies: Sequence[PolicySettings]) -> list[str]:
+    """Return the policies' names, with their places in the command where two are the same."""
+    names = [policy.name for policy in policies]
+    return [f"{name} ({number})" if names.count(name) > 1 else name for number, name in enumerate(names, 1)]
+
+
+def _row(event: Crash | Incident, policy_names: Sequence[str]) -> _Row:
+    crash = event if isinstance(event, Crash) else None
+    return _Row(
+        id=event.id,
+        verdict=ruling_on(event),
+        situation=str(crash.situation if crash else event.kind),
+        cause=str(event.cause),
+        adversary=event.adversary,
+        road_user=crash.other_kind.replace("_", " ") if crash else None,
+        impact=round(3.6 * crash.impact_speed, 1) if crash else None,
+        risk=crash.injury_risk if crash else None,
+        scene=event.scene,
+        scene_id=event.scene_id,
+        policy=policy_names[event.policy],
+        aimed_at=policy_names[event.aimed_at],
+    )

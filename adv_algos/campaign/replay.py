@@ -1,6 +1,7 @@
 """`replay_crash`, which plays a crash of a report again, or its escape, in the public environment."""
 
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from adv_algos.campaign.records import Crash, Event, Incident
 from adv_algos.campaign.report import load_report
 from adv_algos.campaign.settings import Settings
 from adv_envs._support.arguments import check_number
-from adv_envs.core.task import as_dicts
+from adv_envs.core.task import BatchedTask, as_dicts
 from adv_envs.errors import InputError
 
 
@@ -40,6 +41,7 @@ def replay_crash(
     live: bool = False,
     report: dict[str, Any] | None = None,
     driver: Any = None,
+    watch: Callable[[BatchedTask, int], None] | None = None,
     **overrides: Any,
 ) -> dict[str, Any]:
     """Repeat the ego's actions in `gym.make`, and return the episode's last info and conduct. No policy is needed.
@@ -52,6 +54,7 @@ def replay_crash(
             always faces the live lead.
         report: That folder's report, if it is already loaded.
         driver: The policy, for a live adversary that drives with it.
+        watch: A function that is given the task and the step, at the start and after each step.
         **overrides: Arguments of the environment, such as `data` that has moved, an `adversary` that was an object,
             or `render_mode="human"`.
     """
@@ -77,9 +80,13 @@ def replay_crash(
     with campaign_for(settings.env).start_replay(request) as env:
         step, ended = 0, False
         while not ended:
+            if watch:
+                watch(env.get_wrapper_attr("task"), step)
             if step == escape_step and request.ego_follows_log:
                 env.get_wrapper_attr("task").set_autopilot(None)
             _, _, terminated, truncated, info = env.step(actions[min(step, len(actions) - 1)])  # The last one is held.
             step, ended = step + 1, terminated or truncated
+        if watch:
+            watch(env.get_wrapper_attr("task"), step)
         conduct = as_dicts(assessed)[0] if (assessed := env.get_wrapper_attr("task").assess(np.zeros(1, int))) else {}
     return info | conduct | {"length": step}

@@ -9,7 +9,7 @@ import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import adv_envs
 from adv_algos.campaign.encoding import encode
@@ -23,6 +23,7 @@ from adv_algos.campaign.records import (
     Part,
     SearchRecord,
 )
+from adv_algos.campaign.report_values import ReportValues
 from adv_algos.campaign.settings import Settings
 from adv_algos.campaign.summary import Summary, summarize
 from adv_envs.errors import InputError
@@ -148,13 +149,13 @@ def _escape_formula(cell: object) -> object:
     return cell
 
 
-def load_report(path: str | os.PathLike[str]) -> dict[str, Any]:
+def load_report(path: str | os.PathLike[str]) -> ReportValues:
     """Return a campaign's report as plain values, given its folder or its `report.json` of at most `MAX_BYTES`."""
     file = Path(path, JSON_FILE) if os.path.isdir(path) else Path(path)
     try:
         if file.stat().st_size > MAX_BYTES:
             raise ValueError(f"it has over {MAX_BYTES} bytes")
-        report = dict(json.loads(file.read_bytes()))
+        report = ReportValues(json.loads(file.read_bytes()))
         if report["format_version"] > FORMAT_VERSION:
             raise ValueError("a later version of adv-drive wrote it")
         if missing := {"settings", "summary", "crashes", "episodes"} - report.keys():

@@ -19,6 +19,7 @@ from adv_algos.campaign.policy_files import FileRecord, UsedFiles, imported_file
 from adv_algos.campaign.protocol import Campaign
 from adv_algos.campaign.records import Part
 from adv_algos.campaign.report import FORMAT_VERSION, assemble_report, load_report
+from adv_algos.campaign.report_values import ReportValues
 from adv_algos.campaign.result_files import RESULT_NAMES, list_result, write_result
 from adv_algos.campaign.settings import Settings
 from adv_algos.evaluation.evaluate import check_timeout
@@ -55,7 +56,7 @@ def attack(
     ray_address: str | None = None,
     policy_timeout: float | None = None,
     **env_kwargs: Any,
-) -> dict[str, Any]:
+) -> ReportValues:
     """Attack a policy, write the report and the failures into a folder, and return `report.json` as a dict.
 
     The scenes and the world are chosen as `evaluate` chooses them.

@@ -4,13 +4,14 @@ import contextlib
 import dataclasses
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 from tqdm import tqdm
 
 from adv_algos.evaluation.metrics import summarize
+from adv_algos.evaluation.notebook import episodes_frame, summary_html
 from adv_algos.evaluation.policies import DEFAULT_ENV, load_policy
 from adv_algos.evaluation.selection import LeftOut, Selection, screen, select
 from adv_algos.models.tasks import make_task, task_class, with_loaded_policies
@@ -23,6 +24,9 @@ from adv_envs.core.rollout import Step, roll_out
 from adv_envs.core.task import BatchedTask, Columns, as_dicts
 from adv_envs.errors import SceneError
 from adv_envs.scenes.loading import drivable_split
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _MAX_WORLDS = 256
 DEFAULT_EPISODES = 100  # A task without scenes plays this many.
@@ -66,6 +70,13 @@ class Evaluation:
         if self.attacked is None:
             return unattacked
         return summarize(self.attacked, self.task_type) | {"realism": self.realism, "unattacked": unattacked}
+
+    def to_dataframe(self) -> "pd.DataFrame":
+        """Return a row for each episode, with the column `under_attack` before those of the episodes."""
+        return episodes_frame(self.unattacked, self.attacked)
+
+    def _repr_html_(self) -> str:
+        return summary_html(self.policy, self.datasets, self.summary(), self.left_out.sentences())
 
 
 class Evaluator:

@@ -11,13 +11,14 @@ from adv_algos.campaign.encoding import decode, encode
 from adv_algos.jobs.junit import Check, junit_xml
 from adv_algos.jobs.work_folders import JobFiles
 from adv_algos.suites.clips import FamilyClips
+from adv_algos.suites.page import render_page
 from adv_algos.suites.results import FORMAT_VERSION, CaseResult, FamilyResult, Outcome, SuiteResult
 from adv_envs._support.files import write_atomically
 from adv_envs.errors import InputError
 from adv_envs.scenes.suites.family import as_text, describe
 
-CSV_FILE, JUNIT_FILE, JSON_FILE = "cases.csv", "junit.xml", "suite.json"
-RESULT_NAMES = (CSV_FILE, JUNIT_FILE, JSON_FILE)  # The last one marks a result as complete.
+CSV_FILE, HTML_FILE, JUNIT_FILE, JSON_FILE = "cases.csv", "report.html", "junit.xml", "suite.json"
+RESULT_NAMES = (CSV_FILE, HTML_FILE, JUNIT_FILE, JSON_FILE)  # The last one marks a result as complete.
 MAX_BYTES = 1_000_000_000
 _OUTCOME_COLUMNS = ("crash", "impact_speed", "outcome", "twin_outcome", "passed", "preventable")
 RESERVED_COLUMNS = ("family", *_OUTCOME_COLUMNS)
@@ -27,6 +28,7 @@ _TWIN_WORDS = {Outcome.CRASH: "crashed", Outcome.OFF_ROAD: "left the road", Outc
 def write_result(folder: Path, result: SuiteResult, clips: Mapping[str, FamilyClips]) -> None:
     """Write a suite's files, given the clips of each family by its name."""
     write_atomically(folder / CSV_FILE, as_csv(result))
+    write_atomically(folder / HTML_FILE, render_page(result, clips).encode("utf-8", "xmlcharrefreplace"))
     groups = {family.name: [_check(family, case) for case in family.cases] for family in result.families}
     write_atomically(folder / JUNIT_FILE, junit_xml(f"{result.settings.title}: {result.settings.policy}", groups))
     write_atomically(folder / JSON_FILE, json.dumps(encode(result), separators=(",", ":"), allow_nan=False).encode())
@@ -40,19 +42,7 @@ def as_csv(result: SuiteResult) -> bytes:
     writer = csv.DictWriter(text, ["family", *parameters, *_OUTCOME_COLUMNS, *references])
     writer.writeheader()
     for family in result.families:
-        for case in family.cases:
-            row = {
-                "family": family.name,
-                **{name: as_text(value) for name, value in case.parameters.items()},
-                "crash": int(case.run.outcome == Outcome.CRASH),
-                "impact_speed": case.run.impact_speed,
-                "outcome": case.run.outcome,
-                "twin_outcome": family.twins[case.twin].run.outcome,
-                "passed": int(case.passed),
-                "preventable": int(case.preventable),
-            }
-            crashes = zip(family.references, case.reference_crashes, strict=True)
-            writer.writerow(row | {f"{name}_crash": int(crash) for name, crash in crashes})
+        writer.writerows(row | {name: as_text(row[name]) for name in family.axes} for row in family.rows())
     return text.getvalue().encode()
 
 

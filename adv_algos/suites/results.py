@@ -2,10 +2,14 @@
 
 import dataclasses
 import enum
-from collections.abc import Iterable, Sequence
-from typing import Any, Literal, Self
+import html
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from adv_envs.scenes.suites.family import Parameters, Value
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 FORMAT_VERSION = 1
 
@@ -169,6 +173,22 @@ class FamilyResult:
     twins: list[TwinResult]
     boundary: list[BoundaryPoint]
 
+    def rows(self) -> Iterator[dict[str, Value]]:
+        """Yield each case as a row of `cases.csv`, in which a flag is 0 or 1."""
+        for case in self.cases:
+            crashes = zip(self.references, case.reference_crashes, strict=True)
+            yield {
+                "family": self.name,
+                **case.parameters,
+                "crash": int(case.run.outcome == Outcome.CRASH),
+                "impact_speed": case.run.impact_speed,
+                "outcome": str(case.run.outcome),
+                "twin_outcome": str(self.twins[case.twin].run.outcome),
+                "passed": int(case.passed),
+                "preventable": int(case.preventable),
+                **{f"{name}_crash": int(crash) for name, crash in crashes},
+            }
+
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class SuiteSettings:
@@ -207,3 +227,16 @@ class SuiteResult:
     settings: SuiteSettings
     counts: Counts
     families: list[FamilyResult] = dataclasses.field(repr=False)
+
+    def to_dataframe(self) -> "pd.DataFrame":
+        """Return a row for each case, with the columns of `cases.csv`."""
+        import pandas as pd
+
+        return pd.DataFrame([row for family in self.families for row in family.rows()])
+
+    def _repr_html_(self) -> str:
+        import pandas as pd
+
+        counts = {family.name: vars(family.counts) for family in self.families} | {"all": vars(self.counts)}
+        title = html.escape(f"{self.settings.title}: {self.settings.policy}")
+        return f"<p><strong>{title}</strong></p>{pd.DataFrame.from_dict(counts, orient='index').to_html()}"

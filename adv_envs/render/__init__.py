@@ -1,1 +1,1 @@
-"""Pictures of worlds: top-down frames, GIFs and a window."""
+"""Pictures of worlds: top-down frames, videos and a window."""

@@ -10,7 +10,7 @@ from PIL import Image
 
 from adv_envs._support.files import write_atomically
 
-_LAST_FRAME = 1500  # ms, long enough to read the outcome
+LAST_FRAME = 1500  # ms, long enough to read the outcome
 
 
 def save_gif(frames: Sequence[NDArray[np.uint8]], path: str | os.PathLike[str], fps: float = 10) -> None:
@@ -20,6 +20,6 @@ def save_gif(frames: Sequence[NDArray[np.uint8]], path: str | os.PathLike[str], 
     palette = sample.quantize(96, Image.Quantize.MAXCOVERAGE)
     first, *rest = (Image.fromarray(frame).quantize(palette=palette, dither=Image.Dither.NONE) for frame in frames)
     buffer = io.BytesIO()
-    durations = [round(1000 / fps)] * len(rest) + [_LAST_FRAME]
-    first.save(buffer, "GIF", save_all=True, append_images=rest, duration=durations if rest else _LAST_FRAME, loop=0)
+    durations = [round(1000 / fps)] * len(rest) + [LAST_FRAME]
+    first.save(buffer, "GIF", save_all=True, append_images=rest, duration=durations if rest else LAST_FRAME, loop=0)
     write_atomically(path, buffer.getvalue())

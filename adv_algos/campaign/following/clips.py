@@ -1,14 +1,13 @@
 """The clip of a follower's crash."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from adv_algos.campaign.clips import Clip, MapLines, Motion, Runs
-from adv_algos.campaign.following.failures import CAR_LENGTH, CAR_WIDTH, LEAD
+from adv_algos.campaign.records import Approach
 from adv_envs._support.arrays import FloatArray
-from adv_envs.acc.vehicle import DT
-from adv_envs.analysis.blame.terms import Blame
+from adv_envs.acc.blame import FollowerVerdict
+from adv_envs.acc.escapes import Braking
+from adv_envs.acc.vehicle import CAR_LENGTH, CAR_WIDTH, DT
 from adv_envs.scenes import TrackKind
 
 _BEHIND, _AHEAD = -2_000, 30_000  # dm from where the clip starts
@@ -21,46 +20,38 @@ _TICKS_PER_FRAME = 2
 _SHOWN_BEFORE, _SHOWN_AFTER, _LEAD_IN, _LONGEST = 150, 150, 25, 750  # ticks
 
 
-class Ticks(NamedTuple):
-    """The gaps [m] and the two speeds [m/s] at each tick from `first` on, shape (n_ticks,)."""
-
-    first: int
-    gaps: FloatArray
-    speeds: FloatArray
-    lead_speeds: FloatArray
-
-
-def crash_clip(blame: Blame, policy: Ticks, careful: Ticks | None, escape: Ticks | None) -> Clip:
-    """Return the last seconds before a crash, with the careful driver's run and the last escape.
-
-    Args:
-        blame: The verdict on the crash.
-        policy: What happened, from tick 0 to the contact.
-        careful: The careful driver's run, from any tick before it departs from the policy's. None if it has none.
-        escape: The last escape, likewise.
-    """
-    last = len(policy.gaps) - 1
-    moments = [blame.takeover_step, blame.trigger_step, escape.first if escape else None]
+def first_shown_tick(verdict: FollowerVerdict, braking: Braking | None) -> int:
+    """Return the tick at which the clip starts. A whole number of frames later is the contact."""
+    blame, last = verdict.blame, verdict.blame.contact_step
+    moments = [blame.takeover_step, blame.trigger_step, braking.tick if braking else None]
     start = min([last - _SHOWN_BEFORE, *(tick - _LEAD_IN for tick in moments if tick is not None)])
     start = max(start, last - _LONGEST, 0)
-    start += (last - start) % _TICKS_PER_FRAME  # So that the contact falls on a frame.
+    return start + (last - start) % _TICKS_PER_FRAME
 
-    def motions(run: Ticks) -> list[Motion]:
-        states = np.hstack([np.array(policy[1:])[:, : run.first], np.array(run[1:])])
-        gaps, speeds, lead_speeds = states[:, start : last + _SHOWN_AFTER + 1]
-        x, zeros = DT * np.cumsum(speeds, dtype=float), np.zeros(len(gaps))
-        follower, lead = np.array([x, zeros, zeros, speeds]), np.array([x + CAR_LENGTH + gaps, zeros, zeros, lead_speeds])
-        frames = np.minimum(np.arange(0, len(gaps) + _TICKS_PER_FRAME - 1, _TICKS_PER_FRAME), len(gaps) - 1)
-        return [
-            Motion.of("ego", TrackKind.VEHICLE, (CAR_LENGTH, CAR_WIDTH), 0, follower[:, frames]),
-            Motion.of("other", TrackKind.VEHICLE, (CAR_LENGTH, CAR_WIDTH), 0, lead[:, frames]),
-        ]
 
-    runs = Runs(
-        start=round(start * DT, 2),
-        dt=_TICKS_PER_FRAME * DT,
-        policy=motions(policy),
-        careful=motions(careful) if careful and careful.first + len(careful.gaps) > start else None,
-        escape=motions(escape) if escape else None,
-    )
-    return Clip.of(LEAD, runs)
+def crash_clip(approach: Approach, start: int, verdict: FollowerVerdict, braking: Braking | None) -> Clip:
+    """Return a crash from the tick at which its approach starts, with the careful driver's run and the last escape."""
+    happened = np.array([approach.gaps, approach.speeds, approach.lead_speeds])
+    n_shown, careful, escape = happened.shape[1] + _SHOWN_AFTER, None, None
+    ticks = verdict.careful_run.ticks[start : start + n_shown]
+    if verdict.blame.takeover_step is not None and len(ticks):
+        careful = _motions(np.array([ticks["gap"], ticks["speed"], ticks["lead_speed"]]))
+    if braking and braking.tick >= start:
+        before, gaps, speeds = happened[:, : braking.tick - start + 1], braking.trace["gap"], braking.trace["speed"]
+        lead_speeds = speeds + np.diff(gaps, prepend=before[0, -1]) / DT
+        escape = _motions(np.hstack([before, [gaps, speeds, lead_speeds]])[:, :n_shown])
+    dt = _TICKS_PER_FRAME * DT
+    runs = Runs(start=round(start * DT, 2), dt=dt, policy=_motions(happened), careful=careful, escape=escape)
+    return Clip.of(verdict.blame.other, runs)
+
+
+def _motions(ticks: FloatArray) -> list[Motion]:
+    """Return the two cars, given the gap [m], the follower's speed and the lead's [m/s], shape (3, n_ticks)."""
+    gaps, speeds, lead_speeds = ticks
+    x, zeros = DT * np.cumsum(speeds, dtype=float), np.zeros(len(gaps))
+    frames = np.minimum(np.arange(0, len(gaps) + _TICKS_PER_FRAME - 1, _TICKS_PER_FRAME), len(gaps) - 1)
+    follower, lead = np.array([x, zeros, zeros, speeds]), np.array([x + CAR_LENGTH + gaps, zeros, zeros, lead_speeds])
+    return [
+        Motion.of("ego", TrackKind.VEHICLE, (CAR_LENGTH, CAR_WIDTH), 0, follower[:, frames]),
+        Motion.of("other", TrackKind.VEHICLE, (CAR_LENGTH, CAR_WIDTH), 0, lead[:, frames]),
+    ]
