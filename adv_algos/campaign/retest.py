@@ -88,7 +88,7 @@ def retest(
 
 
 def _finding_records(report: dict[str, Any]) -> list[dict[str, Any]]:
-    """Return the crashes and the incidents that count against a report's policy under test, in the order of their ids."""
+    """Return the crashes and the incidents that count against a report's policy under test, by their ids."""
     crashes = [crash for crash in report["crashes"] if crash.get("at_fault", crash["verdict"] == Verdict.AVOIDABLE)]
     return [event for event in (*crashes, *report.get("incidents", ())) if event["policy"] == event["aimed_at"] == 0]
 

@@ -117,6 +117,9 @@ class WorkFolder:
                 (self.path / marker).replace(replaced / marker)
             for name in self._earlier_result(replaced):
                 (self.path / name).unlink(missing_ok=True)
+            for name in self.files.results:
+                with contextlib.suppress(OSError):
+                    (self.path / name).rmdir()  # The new result may not need a folder that the earlier one had.
             (replaced / marker).unlink(missing_ok=True)
             for file in sorted(_files_under(complete), key=lambda file: file == Path(marker)):
                 (self.path / file).parent.mkdir(parents=True, exist_ok=True)

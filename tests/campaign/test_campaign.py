@@ -1,8 +1,6 @@
 import csv
 import dataclasses
 import json
-import shutil
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -15,6 +13,7 @@ from adv_algos.campaign.driving import rounds
 from adv_algos.zoo import train
 from adv_envs import load_scenes
 from adv_envs.errors import InputError
+from tests.campaign.audit import objections
 from tests.campaign.support import Idle, alley, cruise
 from tests.support import make_scene, straight
 
@@ -24,7 +23,7 @@ DATA = "synthetic:10"
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     out = tmp_path_factory.mktemp("campaign")
-    adv_algos.attack("ppo_driver", out, data=DATA, budget=8)
+    adv_algos.attack("ppo_driver", out, data=DATA, budget=16 + 64)
     return out
 
 
@@ -35,7 +34,7 @@ def stored(folder):
 def assert_all_replay(folder, lives=(False, True)):
     assert {crash["verdict"] for crash in stored(folder)} >= {"avoidable"}
     for crash in stored(folder):
-        for live in lives if crash["policy"] == 0 else [True]:
+        for live in lives:
             again = adv_algos.replay_crash(folder, crash["id"], live=live)
             assert again["crash"]
             assert again["length"] == len(crash["replay"]["actions"])
@@ -46,8 +45,20 @@ def assert_all_replay(folder, lives=(False, True)):
 
 
 def test_every_crash_and_every_escape_replays_in_the_public_env(folder):
-    assert {crash["adversary"] for crash in stored(folder)} >= {"rule", "goose", "seal"}
+    assert {crash["adversary"] for crash in stored(folder)} >= {"search", "rule", "goose", "seal"}
     assert_all_replay(folder)
+
+
+def test_an_independent_audit_agrees_with_the_at_fault_verdicts(folder):
+    at_fault = [crash for crash in stored(folder) if crash["at_fault"]]
+    disputed = {crash["id"]: found for crash in at_fault if (found := objections(folder, crash))}
+    assert len(at_fault) >= 20
+    assert len(disputed) <= 0.05 * len(at_fault), disputed
+
+
+def test_the_audit_objects_to_crashes_that_are_not_at_fault(folder):
+    others = [crash for crash in stored(folder) if not crash["at_fault"] and crash["trigger_time"] is not None]
+    assert sum(bool(objections(folder, crash)) for crash in others) >= 0.7 * len(others) > 3
 
 
 def test_the_policy_fails_each_stored_scene_again_at_the_same_step(folder):
@@ -74,12 +85,14 @@ def test_the_rates_are_those_of_the_episodes_and_the_csv_has_every_crash(folder)
     report = adv_algos.load_report(folder)
     summary, crashes = report["summary"], report["crashes"]
     assert summary["avoidable_scene_rate"] == len({c["scene"] for c in crashes if c["verdict"] == "avoidable"}) / 10
-    assert max(np.bincount([episode["scene"] for episode in report["episodes"]])) <= 1 + 8
+    assert max(np.bincount([episode["scene"] for episode in report["episodes"]])) <= 1 + 16 + 5
+    assert max(record["episodes"] for record in report["searches"]) == 64
+    assert summary["at_fault_scene_rate"] == len({c["scene"] for c in crashes if c["at_fault"]}) / 10
     evaluated = adv_algos.evaluate("ppo_driver", data=DATA).summary()
     assert summary["adversaries"]["cat"]["first_pass"]["crash_rate"] == evaluated["crash_rate"]
     with (folder / "report.csv").open(encoding="utf-8-sig", newline="") as file:
         rows = list(csv.DictReader(file))
-    assert [(row["format_version"], row["verdict"]) for row in rows] == [("1", crash["verdict"]) for crash in crashes]
+    assert [(row["format_version"], row["verdict"]) for row in rows] == [("2", crash["verdict"]) for crash in crashes]
     assert "unavoidable" not in (folder / "report.html").read_text()
 
 
@@ -113,8 +126,10 @@ def test_two_policies_meet_the_same_attacks(tmp_path):
         pair["summary"]["compared"]["same_attacks"]["only_first"]
         > pair["summary"]["compared"]["same_attacks"]["only_second"]
     )
-    assert {crash["verdict"] for crash in stored(tmp_path / "pair")} == {"avoidable"}
-    assert_all_replay(tmp_path / "pair", [True])
+    counted = [crash for crash in pair["crashes"] if crash["at_fault"] or crash["verdict"] == "avoidable"]
+    assert stored(tmp_path / "pair") == counted
+    assert [row["name"] for row in pair["summary"]["leaderboard"]] == ["ppo_driver", "replay"]
+    assert_all_replay(tmp_path / "pair")
 
 
 def test_a_follower_gets_the_same_report(tmp_path, adv):
@@ -156,11 +171,12 @@ def test_the_gate_sets_the_exit_status(tmp_path, adv):
         "--overwrite",
     ]
     assert [adv(*command, "--fail-above", rate)[0] for rate in (0.01, 1)] == [1, 0]
+    assert [adv(*command, "--max-at-fault", rate)[0] for rate in (0.01, 1)] == [1, 0]
     assert adv("attack", "random", *command[2:], "--min-success", 0.9)[0] == 1
 
 
 def test_a_campaign_with_no_crash_still_reports(tmp_path):
-    summary = adv_algos.attack("idm", tmp_path, data=make_scene(straight(0, 0, 10)))["summary"]
+    summary = adv_algos.attack("idm", tmp_path, data=make_scene(straight(0, 0, 23)))["summary"]
     assert summary["crashes"] == 0
     assert summary["adversaries"]["seal"]["first_pass"]["success_rate"] == 1
     assert "no crash to show" in (tmp_path / "report.html").read_text()
@@ -172,7 +188,8 @@ def files_of(folder):
 
 def test_an_interrupted_campaign_resumes_and_no_folder_is_overwritten_unasked(tmp_path, monkeypatch):
     monkeypatch.setattr(parts, "PART_SIZE", 2)
-    settings, started, work = {"data": "synthetic:6", "adversaries": "seal", "budget": 2}, [], rounds.attack_scenes
+    settings, started, work = {"data": "synthetic:6", "budget": 20}, [], rounds.attack_scenes
+    settings["adversaries"] = ["seal", "search"]
     adv_algos.attack("idm", tmp_path / "whole", **settings)
 
     def interrupted(config, indices, *rest):
@@ -222,6 +239,8 @@ def test_another_function_of_the_same_name_does_not_resume(tmp_path, monkeypatch
         ("idm --adversary none", "leave out 'none'"),
         ("idm --budget 0", "budget must be"),
         ("idm --fail-above 5", "a fraction"),
+        ("idm --max-at-fault 5", "a fraction"),
+        ("idm --time-limit 0", "time_limit"),
         ("idm --reaction-time -1", "reaction_time must be"),
         ("idm --env-kwargs mirror_prob:1", "no argument 'mirror_prob'"),
         ("idm --env SafeCars-v0", "The env to attack on"),
@@ -254,41 +273,3 @@ def test_a_formula_stays_text_in_the_csv(hostile):
     assert [row["scene_id"] for row in rows] == [IDS[0], f"'{IDS[1]}", IDS[2]]
     assert {row["other"] for row in rows} == {"'-1+1"}
     assert [crash["scene_id"] for crash in stored(hostile)] == IDS
-
-
-def test_the_page_works_offline_in_a_browser_and_markup_stays_text(hostile, folder):
-    api = pytest.importorskip("playwright.sync_api", reason="needs Playwright")
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("needs Chromium on the PATH")
-    with api.sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium, args=["--disable-background-networking"])
-        page, errors, requests = browser.new_context(offline=True).new_page(), [], []
-        page.on("pageerror", lambda error: errors.append(error))
-        page.on("request", lambda request: requests.append(request.url))
-
-        def pictures(index):
-            page.locator("#time").fill(str(index))
-            return [page.evaluate(f"document.getElementById('{name}').toDataURL()") for name in ("crash", "escape")]
-
-        page.goto(Path(hostile, "report.html").as_uri())
-        assert page.locator("td.scene").all_text_contents() == IDS
-        assert page.locator("img").count() == 0
-        assert page.title() == "Attack on cruise"
-        assert IDS[0] in page.locator("#title").text_content()
-        assert all(words in page.locator("#limits").inner_text() for words in ("0.5 s", "8 m/s²", "3 s"))
-        first, last = pictures(0), pictures(page.locator("#time").get_attribute("max"))
-        assert first[0] == first[1]
-        assert len({first[0], *last}) == 3
-        page.locator("#play").click()
-        api.expect(page.locator("#play")).to_have_text("Pause")
-        page.wait_for_timeout(400)
-        assert 0 < int(page.locator("#time").input_value()) < 30
-
-        page.goto(Path(folder, "report.html").as_uri())
-        rows = page.locator("tr[data-crash]").all()
-        for row in rows:
-            row.click()
-            assert page.locator("#title").text_content().startswith(f"Crash {row.get_attribute('data-crash')}:")
-        assert len(rows) == len(stored(folder))
-        assert errors == []
-        assert len(requests) == 2

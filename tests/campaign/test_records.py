@@ -1,6 +1,5 @@
 """The records of a campaign, and what is built from them."""
 
-import dataclasses
 import json
 import math
 from pathlib import Path
@@ -12,24 +11,21 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 import adv_algos
-from adv_algos.campaign.driving import failures as driving_failures
-from adv_algos.campaign.driving.judging import Attack, Collision, judge
-from adv_algos.campaign.driving.rounds import crash_key
+from adv_algos.campaign.driving.attacks import Attack, Played
+from adv_algos.campaign.driving.recorder import crash_key
 from adv_algos.campaign.encoding import decode, encode
 from adv_algos.campaign.following import failures as following_failures
-from adv_algos.campaign.records import Approach, Crash, Encounter, EscapeActions, FollowingEpisode
+from adv_algos.campaign.leaderboard import leaderboard
+from adv_algos.campaign.records import Approach, Encounter, EscapeActions, FollowingEpisode
 from adv_algos.campaign.report import Report, as_json
 from adv_algos.campaign.summary import compare_on_same_attacks
-from adv_envs.analysis.escapes import Case
-from adv_envs.analysis.history import History
-from adv_envs.core.policy import as_policy
-from adv_envs.core.rollout import roll_out
+from adv_envs import load_scenes
+from adv_envs.adversaries import Adversary
 from adv_envs.errors import InputError
-from adv_envs.scenes import SceneSet, TrackKind
-from adv_envs.scenes.stored_crash import WORLD_ARGUMENTS
+from adv_envs.scenes import TrackKind
 from adv_envs.sim.poses import track_poses
 from tests.campaign.support import Idle, alley, cruise
-from tests.support import make_scene, make_task, straight
+from tests.support import make_scene, make_task, play, straight
 
 OLD_CAMPAIGN = Path(__file__).parents[1] / "stored" / "0.2.0" / "attack"
 
@@ -62,6 +58,7 @@ def test_replaying_a_damaged_crash_names_the_field(field, value):
 def test_the_sign_test_is_the_exact_two_sided_one(first_worse, second_worse):
     outcomes = [(True, False)] * first_worse + [(False, True)] * second_worse + [(True, True)]
     fields = {"aimed_at": 0, "adversary": "a", "attacked": True, "crash_id": None, "verdict": None, "in_band": 0.0}
+    fields["at_fault"] = False
     episodes = [
         FollowingEpisode(scene=scene, policy=policy, attempt=attempt, crash=crash, is_success=not crash, **fields)
         for scene, crashes in enumerate(outcomes)
@@ -83,54 +80,58 @@ def two_attackers(car_y, pedestrian_x):
     return make_scene(straight(0, 0, 10), straight(0, car_y, 12), straight(pedestrian_x, 0, 0), kinds=kinds)
 
 
-@pytest.fixture
-def played():
-    """Return a collision with the second of two planned tracks, and its history."""
-    scene = two_attackers(car_y=5, pedestrian_x=30)
-    task, worlds = make_task(scene), np.arange(1)
-    task.engine.load(worlds)
-    history = History(task.engine)
-    totals = roll_out(task, as_policy(cruise), worlds, watch=lambda step: history.record(task.engine, step.changed))
-    last = int(totals.lengths[0])
-    rows = history.rows(0, last)
-    collision = Collision(
-        encounter=Encounter(scene=0, policy=0, aimed_at=0, adversary="pair"),
-        attack=Attack(world=0, seed=0),
-        other=2,
-        actions=cruise(range(last)),
-        case=Case(rows, history.slot(rows[last], 2), {track: track_poses(scene, track) for track in (1, 2)}),
-    )
-    return collision, history
+class Pair(Adversary):
+    """Moves both other road users of a scene to where they are in `two_attackers(5, 30)`."""
+
+    def attack(self, engine, worlds, memory):
+        for world in worlds:
+            engine.set_plans(world, {track: track_poses(two_attackers(5, 30), track) for track in (1, 2)})
 
 
-def test_a_failure_holds_the_plans_of_all_attackers(played):
-    collision, history = played
+def test_a_failure_holds_the_plans_of_all_attackers(tmp_path):
     logged = two_attackers(car_y=20, pedestrian_x=200)
-    crash = through_json(judge(0, collision, logged, history))
-    assert isinstance(crash, Crash)
-    assert crash.with_opponent
-    assert crash.other_kind == "pedestrian"
-    assert crash.replay.opponent == 1
-    assert [plan.track for plan in crash.replay.plans] == [2]
+    (crash,) = adv_algos.attack(cruise, tmp_path, data=logged, adversaries=Pair(), budget=1)["crashes"]
+    assert crash["with_opponent"]
+    assert crash["other_kind"] == "pedestrian"
+    assert crash["replay"]["opponent"] == 1
+    assert [plan["track"] for plan in crash["replay"]["plans"]] == [2]
 
-    crash = dataclasses.replace(crash, failure_scene="0-pair")
-    failure = driving_failures.failure_scene(crash, SceneSet([logged]), "cruise", dict.fromkeys(WORLD_ARGUMENTS))
+    (failure,) = load_scenes(tmp_path / crash["file"])
     assert failure.opponents == (1, 2)
     assert failure.kinds[2] == TrackKind.PEDESTRIAN
     np.testing.assert_allclose(failure.positions, two_attackers(car_y=5, pedestrian_x=30).positions, atol=1e-4)
-    assert failure.crash.paths.n_steps - 1 == round(10 * crash.time)
+    assert failure.crash.paths.n_steps - 1 == round(10 * crash["time"])
 
 
-@pytest.mark.parametrize("track", [1, 2])
-def test_a_crash_is_new_if_any_plan_differs_before_the_contact(played, track):
-    collision, _ = played
-    contact = len(collision.actions)
-    ego_path = track_poses(two_attackers(5, 30), 0)[: contact + 1]
-    key = crash_key(collision, ego_path)
-    collision.case.plans[track]["x"][contact + 1] += 1
-    assert crash_key(collision, ego_path) == key
-    collision.case.plans[track]["x"][contact] += 1
-    assert crash_key(collision, ego_path) != key
+@pytest.mark.parametrize("plan", [0, 1])
+def test_a_crash_is_new_if_any_plan_differs_before_the_contact(plan):
+    task = make_task(two_attackers(car_y=20, pedestrian_x=200), adversary=Pair())
+    contact = len(play(task, (0, 0.06))[0])
+    encounter = Encounter(scene=0, policy=0, aimed_at=0, adversary="pair")
+    played = Played(encounter=encounter, attack=Attack(0, 0), engine=task.engine, actions=cruise(range(contact)))
+    key = crash_key(played, 2)
+    task.engine.worlds.plans["x"][0, plan, contact + 1] += 1
+    assert crash_key(played, 2) == key
+    task.engine.worlds.plans["x"][0, plan, contact] += 1
+    assert crash_key(played, 2) != key
+
+
+def test_a_leaderboard_ranks_only_policies_that_drive_and_corrects_for_its_many_tests():
+    failing = {"worst": range(12), "parks": [], "best": range(2), "equal": range(1, 3)}
+    fields = {"adversary": "a", "attempt": 0, "attacked": True, "crash_id": None, "verdict": None, "in_band": 0.0}
+    episodes = [
+        FollowingEpisode(
+            scene=scene, policy=n, aimed_at=n, is_success=True, crash=scene in bad, at_fault=scene in bad, **fields
+        )
+        for n, bad in enumerate(failing.values())
+        for scene in range(20)
+    ]
+    rows = leaderboard(list(failing), [0.9, 0.0, 0.9, 0.8], episodes)
+    assert [(row.name, row.rank) for row in rows] == [("best", 1), ("equal", 1), ("worst", 3), ("parks", None)]
+    against_worst = rows[0].versus[0]
+    assert against_worst.only_other == 10
+    # Of the six pairs, only that of 12 scenes to none has a lower p-value.
+    assert against_worst.p_value == pytest.approx(5 * 2 / 2**10)
 
 
 def test_a_followers_failure_has_the_simulated_states():
