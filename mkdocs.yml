@@ -9,7 +9,9 @@ validation:
 nav:
   - Start: index.md
   - Attacking a policy: attack.md
+  - Reading a report: report.md
   - Planners: planners.md
+  - Conduct: conduct.md
   - Standard suites: suites.md
   - Environments:
       - AdvWaymo-v0: environment.md

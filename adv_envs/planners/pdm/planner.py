@@ -18,9 +18,9 @@ from adv_envs.planners.pdm.proposals import EGO_STATE, PROPOSAL
 MANNERS = tuple(Manner(share) for share in (1.0, 0.8, 0.6, 0.4, 0.2))
 EMERGENCY_MANNERS = (
     Manner(0.0, urgency=3.0),
-    Manner(1.08, max_acceleration=2.9, max_jerk=8.0, headway=0.2, urgency=3.5),  # It hurries out of the way.
-    Manner(0.0, max_braking=6.0, max_jerk=8.0, urgency=2.0),
-    Manner(0.0, max_braking=math.inf, max_jerk=1000.0, urgency=1.2),
+    Manner(1.08, max_acceleration=2.9, max_jerk=8.0, headway=0.2, urgency=4.0),  # It hurries out of the way.
+    Manner(0.0, max_braking=6.0, max_jerk=8.0, urgency=2.8),
+    Manner(0.0, max_braking=math.inf, max_jerk=1000.0, urgency=2.0),
 )
 OFFSETS = (0.0, 1.0, -1.0)  # m to the left
 DEFAULT_LIMIT = 50 / 3.6  # m/s
