@@ -17,6 +17,7 @@ _HALF_GAP = 2.0  # m; narrower gaps between lanes, or between a lane and an edge
 _LEAST_ISLAND = 25.0  # m^2; so are smaller holes
 _TOLERANCE = 0.1  # m that simplifying may move a line
 _TRAFFIC_STRIDE = 5  # frames between the poses of those who have no part in the event
+_TRAFFIC_GRAIN = np.array([[10], [10], [3]])  # Their poses are multiples of these, since noise does not compress.
 
 # The shapes of each drawing style. A shape is x, y, x, y, ... [dm] from the scene's origin. "surface" and "crosswalk"
 # have rings, and "edge", "white", "broken" and "yellow" have lines.
@@ -54,7 +55,8 @@ class Motion:
         """Return a motion, given x [m], y [m], the heading [rad] and the speed [m/s], shape (4, n_frames)."""
         n_frames, stride = states.shape[1], _TRAFFIC_STRIDE if role == "traffic" else 1
         kept = states[: 4 if role in ("ego", "other") else 3, [*range(0, n_frames - 1, stride), n_frames - 1]]
-        rounded = np.rint(100 * kept).astype(np.int64)
+        grain = _TRAFFIC_GRAIN if role == "traffic" else 1
+        rounded = grain * np.rint(100 * kept / grain).astype(np.int64)
         rounded[:, 1:] -= rounded[:, :-1].copy()
         length, width = round(size[0], 2), round(size[1], 2)
         poses, last = [_without_trailing_zeros(row) for row in rounded], first + n_frames - 1

@@ -10,7 +10,7 @@ from adv_algos.campaign.leaderboard import LEAST_SUCCESS
 from adv_algos.campaign.records import Crash, Incident
 from adv_algos.campaign.report import Report
 from adv_algos.campaign.settings import PolicySettings
-from adv_algos.campaign.stories import Ruling, kmh, ruling_on, story_of
+from adv_algos.campaign.stories import Ruling, ruling_on, story_of
 from adv_algos.pages.packing import pack
 from adv_algos.pages.rendering import render_template
 from adv_envs.sim.control.references import careful
@@ -65,7 +65,6 @@ def render_page(report: Report, maps: Mapping[int, MapLines]) -> str:
         situations=sorted({str(crash.situation) for crash in report.crashes}),
         wording=wording,
         careful=careful,
-        kmh=kmh,
         least_success=LEAST_SUCCESS,
         data=data,
     )
@@ -86,7 +85,7 @@ def _row(event: Crash | Incident, policy_names: Sequence[str]) -> _Row:
         cause=str(event.cause),
         adversary=event.adversary,
         road_user=crash.other_kind.replace("_", " ") if crash else None,
-        impact=round(3.6 * crash.impact_speed, 1) if crash else None,
+        impact=round(3.6 * crash.impact_speed, 3) if crash else None,
         risk=crash.injury_risk if crash else None,
         scene=event.scene,
         scene_id=event.scene_id,

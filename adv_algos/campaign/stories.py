@@ -70,7 +70,7 @@ def story_of(event: Crash | Incident) -> Story:
     if isinstance(event, Incident):
         attack = "without any attack" if event.adversary == UNATTACKED else f"under attack by {event.adversary}"
         return Story(
-            text=f"At {event.time:.1f} s and {kmh(event.ego_speed)} the policy {CAUSES[event.cause].deed}, {attack}.",
+            text=f"At {event.time:.1f} s and {_kmh(event.ego_speed)} the policy {CAUSES[event.cause].deed}, {attack}.",
             time=event.time,
             ending=event.kind.capitalize(),
             marks=[(event.kind.capitalize(), event.time)],
@@ -87,15 +87,15 @@ def story_of(event: Crash | Incident) -> Story:
     return Story(
         text=f"{_impact(event)} {_careful_driver(event)}",
         time=event.time,
-        ending=f"Impact at {kmh(event.impact_speed)}",
-        careful_ending=f"Clear by {_metres(margin)}" if event.careful_avoids else f"Impact at {kmh(-margin)}",
+        ending=f"Impact at {_kmh(event.impact_speed)}",
+        careful_ending=f"Clear by {_metres(margin)}" if event.careful_avoids else f"Impact at {_kmh(-margin)}",
         questions=_questions(event),
         marks=[(label, time) for label, time in moments.items() if time is not None and time <= event.time],
         facts=[*_facts(event), *places],
     )
 
 
-def kmh(speed: float) -> str:
+def _kmh(speed: float) -> str:
     """Return a speed [m/s] in whole km/h."""
     return "under 1 km/h" if 0 < 3.6 * speed < 0.5 else f"{abs(3.6 * speed):.0f} km/h"
 
@@ -107,8 +107,8 @@ def _metres(distance: float) -> str:
 def _impact(crash: Crash) -> str:
     kind = {"other": "object"}.get(crash.other_kind, crash.other_kind.replace("_", " "))
     other = f"{'an attacking' if crash.with_opponent else 'an' if kind == 'object' else 'a'} {kind}"
-    policy = f"the policy ({kmh(crash.ego_speed)})"
-    other += f" ({kmh(crash.other_speed)})"
+    policy = f"the policy ({_kmh(crash.ego_speed)})"
+    other += f" ({_kmh(crash.other_speed)})"
     striker, struck = (policy, other) if crash.striker == "ego" else (other, policy)
     return f"At {crash.time:.1f} s {striker} hits {struck}."
 
@@ -124,7 +124,7 @@ def _reaction_time(crash: Crash) -> float | None:
 
 def _careful_driver(crash: Crash) -> str:
     margin, reaction = crash.careful_margin or 0.0, _reaction_time(crash)
-    result = f"stays {_metres(margin)} clear" if crash.careful_avoids else f"crashes too, at {kmh(-margin)}"
+    result = f"stays {_metres(margin)} clear" if crash.careful_avoids else f"crashes too, at {_kmh(-margin)}"
     if reaction is None or (reaction >= crash.time and not crash.careful_avoids):
         return f"The careful driver sees no danger in time to brake, and {result}."
     if crash.clause != Clause.NONE:
@@ -149,7 +149,7 @@ def _questions(crash: Crash) -> list[Question]:
     if crash.clause != Clause.NONE:
         blamed += f" Before it, {crash.clause}."
     margin = crash.careful_margin or 0.0
-    avoids = f"Its least gap is {_metres(margin)}." if crash.careful_avoids else f"Its impact is at {kmh(-margin)}."
+    avoids = f"Its least gap is {_metres(margin)}." if crash.careful_avoids else f"Its impact is at {_kmh(-margin)}."
     return [
         Question("Attack could happen?", bool(crash.could_happen), possible),
         Question("Policy is to blame?", bool(crash.ego_blamed), blamed.replace("the ego", "the policy")),
@@ -166,7 +166,7 @@ def _facts(crash: Crash) -> list[tuple[str, str]]:
     facts = [
         ("Situation", f"{situation.capitalize()}: {SITUATIONS[situation]}."),
         ("Cause", _cause(str(crash.cause))),
-        ("Severity", f"The two meet at {kmh(crash.impact_speed)}, with a {risk:.1%} chance of a serious injury."),
+        ("Severity", f"The two meet at {_kmh(crash.impact_speed)}, with a {risk:.1%} chance of a serious injury."),
         ("Attack", _attack(crash)),
     ]
     if crash.robustness is not None:

@@ -86,8 +86,8 @@ def _family_data(family: FamilyResult) -> dict[str, object]:
     def columns(runs: list[Run]) -> dict[str, list[Outcome] | list[float]]:
         return {
             "outcome": [run.outcome for run in runs],
-            "seconds": [round(run.seconds, 2) for run in runs],
-            "impact": [round(3.6 * run.impact_speed, 1) for run in runs],
+            "seconds": [round(run.seconds, 1) for run in runs],
+            "impact": [round(3.6 * run.impact_speed) for run in runs],
         }
 
     cases = family.cases

@@ -57,7 +57,7 @@ def test_an_independent_audit_agrees_with_the_at_fault_verdicts(folder):
 
 
 def test_the_audit_objects_to_crashes_that_are_not_at_fault(folder):
-    others = [crash for crash in stored(folder) if not crash["at_fault"] and crash["trigger_time"] is not None]
+    others = [crash for crash in stored(folder) if not crash["at_fault"]]
     assert sum(bool(objections(folder, crash)) for crash in others) >= 0.7 * len(others) > 3
 
 

@@ -137,7 +137,7 @@ function drawView(canvas, film, view, wantedFrame, zoom = 1) {
     if (role === "traffic") return kind === VEHICLE ? COLOURS.traffic : COLOURS.unprotected;
     return role === "ego" ? view.colour : COLOURS[role];
   };
-  const involved = run.motions.filter(({ role }) => role !== "traffic").reverse();
+  const involved = run.motions.filter(({ role }) => role !== "traffic");
   for (const motion of involved) {
     strokePath(context, lineThrough(motion.x, motion.y), colourOf(motion), 2 * pixel, [5 * pixel, 4 * pixel]);
   }

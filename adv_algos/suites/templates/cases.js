@@ -4,7 +4,7 @@
 const PARAMETERS = new Map(Object.entries({
   ego_kmh: ["ego speed", " km/h"],
   target_kmh: ["target speed", " km/h"],
-  other_kmh: ["other car's speed", " km/h"],
+  other_kmh: ["other car", " km/h"],
   location_pct: ["impact point from the right", "%"],
   distance_m: ["distance", " m"],
   lateral_mps: ["sideways speed", " m/s"],
