@@ -113,6 +113,14 @@ def test_hard_braking_for_something_ahead_is_only_uncomfortable(others, fields):
     assert record["discomfort"] & Discomfort.BRAKING
 
 
+@pytest.mark.parametrize(("lead_at", "expected"), [(25, -1), (200, 0)])
+def test_braking_that_is_hard_only_at_the_start_is_judged_on_the_starting_scene(lead_at, expected):
+    velocities = np.zeros((2, 91, 2))
+    velocities[..., 0] = 13 + 4.3 * 0.4 * np.maximum(1 - STEPS / 8, 0) ** 2  # From 4.3 m/s^2 to none in 0.8 s.
+    scene = make_scene(driving(velocities[0, :, 0]), straight(lead_at, 0, 13), velocities=velocities)
+    assert replayed(scene)["needless_braking_step"] == expected
+
+
 def test_a_bend_and_the_routes_end_explain_hard_braking():
     along = driving(SUDDEN_BRAKING)[:, 0]
     angle = np.maximum(along - 50, 0) / 25

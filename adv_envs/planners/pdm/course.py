@@ -49,7 +49,8 @@ def build_course(briefing: Briefing, rear_axle: float) -> Records:
     bearings = directions(points)
 
     course = np.zeros(len(along), COURSE_POINT)
-    course["x"], course["y"], course["cos"], course["sin"] = *points.T, np.cos(bearings), np.sin(bearings)
+    course["x"], course["y"] = points.T
+    course["cos"], course["sin"] = np.cos(bearings), np.sin(bearings)
     _trail_behind(course, bearings, rear_axle)
     if (is_known := briefing.route_speed_limits > 0).any():  # Where a limit is missing, the last one holds.
         latest = np.searchsorted(briefing.route_along[is_known], along, "right") - 1
