@@ -10,6 +10,9 @@ nav:
   - Start: index.md
   - Attacking a policy: attack.md
   - Reading a report: report.md
+  - The search: search.md
+  - Regression tests: retest.md
+  - Whose fault is a crash: blame.md
   - Planners: planners.md
   - Conduct: conduct.md
   - Standard suites: suites.md

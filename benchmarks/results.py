@@ -28,6 +28,15 @@ ATTACKS = "--adversaries cat goose seal"
 LEARNED_WEIGHTS = shlex.quote("adversary_kwargs:{{'weights': '{out}/seal'}}")
 FOLLOWERS = ("imitation", "hardened", "a2c", "ddpg", "idm", "ctg", "ideal")
 ROBOTS = ("SafeUnicycle-v0", "SafeCars-v0")
+PUFFERDRIVE = "examples.pufferdrive:PufferDrive"  # Its file says how to give it the weights.
+ATTACKED = {
+    "ppo_driver": "ppo_driver",
+    "idm": "idm",
+    "real": "{out}/real/*/*_1",
+    "pdm": "pdm",
+    "pufferdrive": f"{PUFFERDRIVE} --budget 256",
+    "careful": "idm --env-kwargs shield:careful",
+}
 
 
 def train(name, flags):
@@ -67,8 +76,19 @@ PARTS = {
     "world": [
         "world.py {cat} {interaction}",
         f"drivers.py replay=replay idm=idm ppo_driver=ppo_driver --adversaries cat rule goose seal {TEST}",
-        f"adv attack ppo_driver {TEST} --out {{out}}/world --overwrite",
-        "check_campaign.py {out}/world ppo_driver",
+    ],
+    "planners": [f"adv eval {planner} {TEST}" for planner in ("replay", "idm", "pdm", "ppo_driver", PUFFERDRIVE)],
+    "at_fault": [
+        train("real", "--algo ppo --data {cat} --seed 1"),
+        *(f"adv attack {policy} {TEST} --out {{out}}/attack-{name} --overwrite" for name, policy in ATTACKED.items()),
+        "check_campaign.py {out}/attack-ppo_driver ppo_driver",
+        "search_budget.py ppo_driver=ppo_driver idm=idm --data {cat} --out {out}/search_budget.png",
+        "retests.py {out}/attack-ppo_driver ppo_driver --fresh",
+    ],
+    "suites": [
+        f"adv suite {suite} {policy} --ray-address local --out {{out}}/{suite}-{policy} --overwrite"
+        for suite in ("ncap", "r157")
+        for policy in ("idm", "pdm", "ppo_driver")
     ],
     "attacks": [f"drivers.py replay=replay idm=idm --adversaries cat rule goose seal {TEST} {PUBLISHED}"],
     "cross": [
@@ -101,11 +121,6 @@ PARTS = {
     "pipeline": [
         "adv seal --data {cat} --split 0:400 --out {out}/seal --overwrite",
         f"drivers.py replay=replay --adversaries seal {TEST} {PUBLISHED} {LEARNED_WEIGHTS}",
-    ],
-    "campaign": [
-        cross_training("cat", 0),
-        f"adv attack {run('x-cat-0')} --data {{cat}} --split all --out {{out}}/attack --overwrite",
-        f"check_campaign.py {{out}}/attack {run('x-cat-0')}",
     ],
     "speed": [
         "adv bench --parts engine training --data {cat} --seconds 3",

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from adv_algos.acc import comparison
+from adv_algos.campaign.driving import campaign as driving_campaign
 from adv_algos.seal import pipeline
 from adv_algos.zoo.manager import BatchedExperimentManager
 from adv_envs import load_scenes
@@ -40,6 +41,7 @@ def shortened(monkeypatch, tmp_path):
     monkeypatch.setattr(comparison, "SCRIPTS", comparison.SCRIPTS[:1])
     for name in ("_EGOS", "_EPISODES", "_PRIOR_STEPS", "_OBJECTIVE_STEPS", "_SKILL_STEPS"):
         monkeypatch.setattr(pipeline, name, 8)
+    monkeypatch.setattr(driving_campaign, "DEFAULT_BUDGET", 24)
     monkeypatch.chdir(tmp_path)
 
 
@@ -54,18 +56,24 @@ def gate_status(words):
     passes = (
         summary["attacked_rate"] > 0
         and summary["avoidable_scene_rate"] <= float(value_of("--fail-above", words, 1))
+        and summary["at_fault_scene_rate"] <= float(value_of("--max-at-fault", words, 1))
         and success_rate >= float(value_of("--min-success", words, 0.5))
     )
     return 0 if passes else 1
 
 
+def expected_status(words):
+    if words[1] == "retest":
+        result = json.loads(Path(value_of("--out", words, "retest"), "retest.json").read_text())
+        return 1 if result["still_failing"] or result["fails_otherwise"] else 0
+    has_gate = words[1] == "attack" and {"--max-at-fault", "--fail-above", "--min-success"} & set(words)
+    return gate_status(words) if has_gate else 0
+
+
 def run_line(words, adv, monkeypatch):
     if words[0] == "adv":
         status, _, err = adv(*words[1:])
-        has_gate = "--fail-above" in words or "--min-success" in words
-        assert status in ((0, 1) if has_gate else (0,)), f"{words}: {err}"
-        if has_gate:
-            assert status == gate_status(words), f"{words}: {err}"
+        assert status == expected_status(words), f"{words}: {err}"
     elif words[0] == "python":
         monkeypatch.setattr(sys, "argv", words[1:])
         runpy.run_path(str(ROOT / words[1]), run_name="__main__")

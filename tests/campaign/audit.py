@@ -21,8 +21,8 @@ def objections(folder, crash):
     (stored,) = load_scenes(folder / crash["file"])
     scene, last = as_simulated(stored, whole_log=True), stored.crash.paths.n_steps - 1
     other, found = scene.track_ids.index(crash["other"]), set()
-    touching = [track_box(scene, scene.ego, t).distance(track_box(scene, other, t)) < 1e-3 for t in (last - 1, last)]
-    if touching != [False, True]:
+    gaps = [track_box(scene, scene.ego, step).distance(track_box(scene, other, step)) for step in (last - 1, last)]
+    if gaps[0] == 0 or gaps[1] > 1e-3:
         found.add("no first contact")
     if not box(*crash["poses"]["other"]).equals_exact(track_box(scene, other, last), 0.02):
         found.add("wrong poses")
@@ -31,12 +31,14 @@ def objections(folder, crash):
     made_the_conflict = crash["clause"] != "none"
     if not (made_the_conflict or is_blamed(scene, other, last)):
         found.add("not blamed")
+    if crash["takeover_time"] is None or (crash["trigger_time"] is None and not made_the_conflict):
+        return found | {"no danger in time"}
     if not made_the_conflict and not is_in_sight(scene, other, round(10 * crash["trigger_time"])):
         found.add("hidden at the trigger")
-    # After a conflict of the ego's own making, a careful driver has no surprise to get over.
+    # Before a conflict of the ego's own making, a careful driver has no surprise to get over.
     start = crash["takeover_time"] if made_the_conflict else crash["trigger_time"] + REACTION
     later = stored if other in stored.opponents else scene  # The attack as it would have gone on.
-    if not braking_avoids(scene, later, other, last, start):
+    if not braking_avoids(scene, later, other, last, crash["takeover_time"], start):
         found.add("braking does not avoid it")
     return found
 
@@ -68,18 +70,32 @@ def touched_by(scene, track, step):
     return {each for each in neighbours(scene, track, step, 12) if outline.intersects(track_box(scene, each, step))}
 
 
+def first_touch(scene, other, step):
+    """Return the two outlines when they first touch, within the step that ends in the contact."""
+    before, after = ([track_box(scene, track, t) for track in (scene.ego, other)] for t in (step - 1, step))
+    for share in np.linspace(0, 1, 41):
+        pair = [
+            shapely.Polygon((1 - share) * np.array(start.exterior.coords) + share * np.array(end.exterior.coords))
+            for start, end in zip(before, after, strict=True)
+        ]
+        if scene.valid[other, step - 1] and pair[0].intersects(pair[1]):
+            return pair
+    return after
+
+
 def is_blamed(scene, other, step):
     """nuPlan's rule, with lane centres in place of its lane polygons."""
     ego_speed, other_speed = np.linalg.norm(scene.velocities[[scene.ego, other], step], axis=1)
     if ego_speed <= 0.05 or other_speed <= 0.05:
         return ego_speed > 0.05
-    heading, corners = scene.headings[scene.ego, step], np.array(track_box(scene, scene.ego, step).exterior.coords)
+    ego, outline = first_touch(scene, other, step)
+    heading, corners = scene.headings[scene.ego, step], np.array(ego.exterior.coords)[:4]
     facing = np.array([np.cos(heading), np.sin(heading)])
     offset = scene.positions[other, step] - (scene.positions[scene.ego, step] - 1.417 * facing)
     if offset @ facing < np.cos(np.radians(150)) * np.linalg.norm(offset):
         return False
-    front = shapely.LineString(corners[:4][np.argsort(corners[:4] @ facing)[2:]])
-    if front.distance(track_box(scene, other, step)) < 1e-3:
+    front = shapely.LineString(corners[np.argsort(corners @ facing)[2:]])
+    if front.distance(outline) < 0.1:
         return True
     lanes = shapely.MultiLineString([lane[:, :2] for lane in scene.lanes if len(lane) > 1])
     return not lanes.is_empty and shapely.distance(shapely.points(corners), lanes).max() > 2.05
@@ -96,14 +112,14 @@ def is_in_sight(scene, other, step):
     return scene.valid[other, step] and not all(shapely.intersects(lines, walls))
 
 
-def braking_avoids(scene, later, other, last, start):
-    """Whether the ego stops untouched if it drives as it did until a time [s], and then brakes along its path."""
+def braking_avoids(scene, later, other, last, takeover, start):
+    """Whether the ego stops untouched if it gains no speed from one time on [s], and brakes from another."""
     ego, ticks = scene.ego, np.arange(0, 15, 0.01)
     path, headings = scene.positions[ego, : last + 1], np.unwrap(scene.headings[ego, : last + 1])
     along = np.append(0, np.linalg.norm(np.diff(path, axis=0), axis=1).cumsum())
     driven_speeds = np.linalg.norm(scene.velocities[ego, : last + 1], axis=1)
     driven_speeds = np.interp(ticks, 0.1 * np.arange(last + 1), driven_speeds)
-    reacting = ticks > start - REACTION  # It does not speed up meanwhile.
+    reacting = ticks >= takeover
     driven_speeds[reacting] = driven_speeds[reacting].clip(max=driven_speeds[reacting][0])
     braked = np.interp(start, ticks, driven_speeds) - 0.01 * np.clip(JERK * (ticks - start), 0, BRAKING).cumsum()
     speeds = np.where(ticks < start, driven_speeds, np.minimum(braked, driven_speeds)).clip(0)

@@ -53,7 +53,8 @@ def controls_for(car: Record, model: Record, acceleration: float, curvature: flo
     sharpest = sharpest_curvature(model)
     curvature = clip(curvature, -sharpest, sharpest)
     at_rear_axle = curvature / math.sqrt(1 - (curvature * model.rear_axle) ** 2)
-    throttle = throttle_for(model, float(acceleration))
+    asked = float(acceleration) if acceleration >= 0 else -vehicle.braking_asked_for(-float(acceleration))
+    throttle = throttle_for(model, asked)
     return steer_for(model, at_rear_axle * _slip_factor(car, model)), throttle if throttle else _LEAST_THROTTLE
 
 
@@ -61,7 +62,9 @@ def controls_for(car: Record, model: Record, acceleration: float, curvature: flo
 def command_of(car: Record, model: Record, steer: float, throttle: float) -> tuple[float, float]:
     """Undo `controls_for`: return the acceleration [m/s^2] and the curvature [1/m]."""
     at_rear_axle = curvature_of(model, float(steer)) / _slip_factor(car, model)
-    return acceleration_of(model, float(throttle)), at_rear_axle / norm(1.0, at_rear_axle * model.rear_axle)
+    asked = acceleration_of(model, float(throttle))
+    acceleration = asked if asked >= 0 else -vehicle.braking_given_by(-asked)
+    return acceleration, at_rear_axle / norm(1.0, at_rear_axle * model.rear_axle)
 
 
 @kernel

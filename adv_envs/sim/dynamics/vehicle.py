@@ -86,6 +86,18 @@ def drive(car: Record, model: Record, steer: float, throttle: float) -> None:
 
 
 @kernel
+def braking_asked_for(braking: float) -> float:
+    """Return what the pedal must ask of both axles [m/s^2] for some braking. The rear one runs out of grip first."""
+    return max(braking, 2 * (braking - 2 * (_REAR_GRIP - _LOAD_SHIFT * braking)))
+
+
+@kernel
+def braking_given_by(asked: float) -> float:
+    """Undo `braking_asked_for`."""
+    return min(asked, (asked / 2 + 2 * _REAR_GRIP) / (1 + 2 * _LOAD_SHIFT))
+
+
+@kernel
 def _axle_force(rolling: float, side: float, throttle: float, engine: float, grip: float) -> tuple[float, float]:
     """Return the forces along and across a wheel, cut down to what its grip allows."""
     if throttle > 0:
