@@ -109,6 +109,15 @@ def corner(speed, radius=20.0):
     return make_scene(line(speed * TIMES, 0.0), road_edges=edges)
 
 
+def test_the_shield_brakes_as_hard_as_the_careful_driver_in_a_tight_turn():
+    angles = 5 * TIMES / 6
+    circle = 6 * np.column_stack([np.sin(angles), 1 - np.cos(angles)])
+    scene = make_scene(circle, np.tile([-3.0, 11.2], (91, 1)))
+    task = play(scene, lambda time, ego: (0.0, 1 / 6), shield="careful")
+    trail = task.engine.worlds.trails[0, :40]
+    assert -np.diff(np.hypot(trail["vx"], trail["vy"])).min() / 0.1 >= 0.774 * 9.81
+
+
 @pytest.mark.parametrize(
     ("speed", "steering", "cause"),
     [

@@ -91,6 +91,7 @@ def situations(facts: Records, conflict: IntArray) -> IntArray:
     stands = facts["other_top_speed"] < STANDING
     meets = ~(facts["was_in_path"] | stands)
     was_oncoming, crosses = facts["angle_before"] > _AGAINST, np.maximum(facts["angle"], facts["angle_before"]) > _ALONG
+    catches_up = facts["other_speed"] > facts["ego_speed"] + STANDING
     changes_lane = is_one_of(CLAUSES, conflict, Clause.LEFT_LANE, Clause.CROSSED_PATH)
     rows = {
         Situation.PEDESTRIAN: facts["kind"] == TrackKind.PEDESTRIAN,
@@ -101,7 +102,7 @@ def situations(facts: Records, conflict: IntArray) -> IntArray:
         Situation.TURNING_INTO_TRAFFIC: meets & crosses & (np.abs(turns).max(axis=0) > _TURN),
         Situation.CROSSING_PATHS: meets & crosses,
         Situation.EGO_CHANGES_LANE: changes_lane,
-        Situation.HIT_FROM_BEHIND: facts["is_behind"] & ~stands,
+        Situation.HIT_FROM_BEHIND: (facts["is_behind"] & ~stands) | (~meets & catches_up),
         Situation.CUT_IN: meets,
         Situation.LEAD_STOPPED: stands | (facts["other_stood_steps"] >= _LONG_STOPPED_STEPS),
         Situation.LEAD_BRAKING: facts["other_top_speed"] - facts["other_speed"] > _SPEED_LOSS,

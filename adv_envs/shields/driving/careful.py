@@ -13,6 +13,7 @@ from adv_envs.sim.map.lanes import LaneTables, lane_tables
 from adv_envs.sim.state import Packed, Worlds
 
 _RESERVE = 0.05  # m/s^2 of further braking, since the pedal gives only about what it asks for
+_STEERING_RESERVE = 0.3  # The further share at full lock, where the front wheels brake at an angle to the car's course.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -51,4 +52,6 @@ def _brake(
             forget(driver, watches[w])
         actors = worlds.actors[w, : world.n_actors]
         most = dutiful_acceleration(packed, lanes, world, actors, driver, watches[w], EVERYBODY, ALL_DUTIES)
+        if most < 0:
+            most *= 1 + _STEERING_RESERVE * actions[i, 0] ** 2
         actions[i, 1] = min(actions[i, 1], throttle_for(world.vehicle, most - _RESERVE))
