@@ -58,7 +58,7 @@ def dutiful_acceleration(
     driver: Record,
     watches: Records,
     focus: int,
-    duties: int,
+    duties: int | np.int64,
 ) -> float:
     """Do as `careful_acceleration` does in a world, for a driver that also has the `duties`: a sum of `Duty`."""
     ego = actors[EGO]
