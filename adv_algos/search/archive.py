@@ -9,7 +9,7 @@ from adv_algos.search.attackers import Attacker
 from adv_algos.search.episodes import Attempt, Request
 from adv_algos.search.proposals import HIT, Method
 
-_FRESH_SHARE = 0.25  # of the requests that start afresh, once there are attempts to vary
+_FRESH_SHARE = 0.35  # of the requests that start afresh, once there are attempts to vary
 _PATIENCE = 6.0  # attempts from a parent that bring nothing better, by which its weight has halved
 _UNPLAYABLE = 6  # attempts that a request counts as if it finds no attack to play
 _EAGERNESS, _FLOOR = 2.0, 0.3  # A parent's weight is (cost + floor) to the minus of that power.

@@ -26,7 +26,7 @@ from adv_envs.sim.engine import STEPS_PAST_LOG, Engine
 from adv_envs.sim.state import DT, EGO, POSE
 from adv_envs.waymo import WaymoTask
 
-ROUND_SIZE = 64  # episodes of one scene in one batch, at most
+_WORLDS_PER_SCENE = 64
 _TOO_FAR = 4.0  # m; an attack that misses the ego's known path by more is not played
 
 
@@ -98,7 +98,7 @@ class EpisodePlayer:
     def __init__(self, policy: Policy, scenes: SceneSet, env_kwargs: Mapping[str, Any], n_threads: int) -> None:
         self._adversary = ScriptedAdversary()
         settings = {"adversary": self._adversary, "open_loop": True, "n_threads": n_threads}
-        task = make_task("AdvWaymo-v0", ROUND_SIZE * len(scenes), data=scenes, **settings, **env_kwargs)
+        task = make_task("AdvWaymo-v0", _WORLDS_PER_SCENE * len(scenes), data=scenes, **settings, **env_kwargs)
         assert isinstance(task, WaymoTask)
         self._task, self._policy, self._has_memory = task, policy.on(task), True
         self.judge = Judge(task.engine.bank, task.config.traffic == "reactive", n_threads)
@@ -227,7 +227,6 @@ class EpisodePlayer:
             if len(asked := running[n_known[running] <= step]):
                 if self._policy.reads_observations and step:
                     put_rows(observations, asked, task.observe(asked))
-                self.asked = getattr(self, "asked", 0) + len(asked)
                 step_actions[asked] = driver.act(observations, asked)
             task.advance(step_actions)
             self.steps += len(running)

@@ -13,7 +13,7 @@ from adv_algos.search import simplifying
 from adv_algos.search.added import added_attackers
 from adv_algos.search.archive import Archive
 from adv_algos.search.attackers import Attacker, Plan, can_attack, following, recorded_attackers
-from adv_algos.search.episodes import ROUND_SIZE, Attempt, EpisodePlayer
+from adv_algos.search.episodes import Attempt, EpisodePlayer
 from adv_envs._support.arguments import check_flag, check_keywords
 from adv_envs._support.arrays import Records
 from adv_envs.adversaries import ATTACK_STEP
@@ -27,6 +27,7 @@ _FOLLOW_UP = {TrackKind.VEHICLE: 160, TrackKind.PEDESTRIAN: 32, TrackKind.CYCLIS
 _MOST_FINDINGS = {TrackKind.VEHICLE: 3, TrackKind.PEDESTRIAN: 1, TrackKind.CYCLIST: 1}  # for each scene
 _MOST_OF_A_CAUSE = 2
 _REQUESTS_PER_EPISODE = 3  # A scene in which few attacks can be played gives up after this many times its budget.
+_SMALLEST_ROUND, _LARGEST_ROUND = 16, 256  # Small rounds learn sooner, and large ones run faster.
 _FIRST_TIMED_ROUND, _SEARCH_TIME_SHARE = 4, 0.8
 
 
@@ -156,11 +157,11 @@ def search(
     scenes = _start(player, attackers, seeds, guided)
     now = time.monotonic()
     player.deadline = now + (_SEARCH_TIME_SHARE if follows_up else 1.0) * (deadline - now)
-    size = ROUND_SIZE if deadline == math.inf else _FIRST_TIMED_ROUND
+    size = _LARGEST_ROUND if deadline == math.inf else _FIRST_TIMED_ROUND
     while (now := time.monotonic()) < player.deadline and _play_round(player, scenes, size, budget, follows_up):
         if deadline < math.inf:  # At least two more rounds should fit, since a round that is cut off is wasted.
             taken = max(time.monotonic() - now, 1e-6)
-            size = int(np.clip(size * (player.deadline - now - taken) / (2 * taken), 1, min(2 * size, ROUND_SIZE)))
+            size = int(np.clip(size * (player.deadline - now - taken) / (2 * taken), 1, min(2 * size, _LARGEST_ROUND)))
         if report_progress:
             report_progress(np.mean([s.episodes / budget if s.open_kinds(budget, follows_up) else 1 for s in scenes]))
     player.deadline = deadline
@@ -192,7 +193,8 @@ def _play_round(player: EpisodePlayer, scenes: list[SceneSearch], size: int, bud
     asked = []
     for scene in scenes:
         if kinds := scene.open_kinds(budget, follows_up):
-            count, shares = min(size, budget - scene.episodes), np.array([_SHARES[kind] for kind in kinds])
+            count = min(max(scene.requests // 2, _SMALLEST_ROUND), size, budget - scene.episodes)
+            shares = np.array([_SHARES[kind] for kind in kinds])
             scene.requests += count
             for kind, number in zip(kinds, scene.rng.multinomial(count, shares / shares.sum()), strict=True):
                 asked.append((scene.archives[kind], scene.archives[kind].requests(int(number), scene.rng)))
