@@ -7,15 +7,12 @@ import numpy as np
 import shapely
 
 from adv_algos.pages.packing import pack
+from adv_algos.pages.roads import TOLERANCE, in_decimetres, surface_rings
 from adv_envs._support.arrays import FloatArray, IntArray
 from adv_envs.scenes import AreaKind, LaneKind, LineKind, Scene
 from adv_envs.scenes.inference import lanes_or_paths
 
 _MAP_MARGIN = 90.0  # m around the ego's log
-_HALF_LANE, _HALF_BIKE_LANE = 2.25, 1.0  # m
-_HALF_GAP = 2.0  # m; narrower gaps between lanes, or between a lane and an edge, are drawn as road
-_LEAST_ISLAND = 25.0  # m^2; so are smaller holes
-_TOLERANCE = 0.1  # m that simplifying may move a line
 _TRAFFIC_STRIDE = 5  # frames between the poses of those who have no part in the event
 _TRAFFIC_GRAIN = np.array([[10], [10], [3]])  # Their poses are multiples of these, since noise does not compress.
 
@@ -115,7 +112,7 @@ def map_lines(scene: Scene) -> MapLines:
     def shapes(points: FloatArray) -> list[shapely.LineString]:
         if len(points) < 2:
             return []
-        line = shapely.simplify(shapely.linestrings(points[:, :2] - scene.origin), _TOLERANCE)
+        line = shapely.simplify(shapely.linestrings(points[:, :2] - scene.origin), TOLERANCE)
         return list(shapely.get_parts(shapely.clip_by_rect(line, *box)))
 
     drawn: dict[str, list[shapely.Geometry]] = {style: [] for style in ("crosswalk", "white", "broken", "yellow")}
@@ -125,25 +122,12 @@ def map_lines(scene: Scene) -> MapLines:
     for kind, points in zip(scene.areas.kinds, scene.areas, strict=True):
         if kind == AreaKind.CROSSWALK:
             drawn["crosswalk"] += shapes(points)
-    lanes, centres, half_widths = lanes_or_paths(scene), list(drawn["edge"]), [0.0] * len(drawn["edge"])
-    for kind, points in zip(lanes.kinds, lanes, strict=True):
-        for shape in shapes(points):
-            centres.append(shape)
-            half_widths.append(_HALF_BIKE_LANE if kind == LaneKind.BIKE_LANE else _HALF_LANE)
-    drawn["surface"] = _surface(centres, np.array(half_widths))
-    return {style: [_decimetres(shape) for shape in found] for style, found in drawn.items()}
-
-
-def _surface(centres: list[shapely.LineString], half_widths: FloatArray) -> list[shapely.LinearRing]:
-    """Return the rings around some bands and around the islands between them, without slivers."""
-    widened = shapely.union_all(shapely.buffer(centres, half_widths + _HALF_GAP, quad_segs=3))
-    road = widened.simplify(_TOLERANCE).buffer(-_HALF_GAP, quad_segs=3).simplify(_TOLERANCE)
-    rings = shapely.get_rings(shapely.get_parts(road))
-    return list(rings[shapely.area(shapely.polygons(rings)) >= _LEAST_ISLAND])
-
-
-def _decimetres(shape: shapely.Geometry) -> list[int]:
-    return (10 * shapely.get_coordinates(shape)).round().astype(int).ravel().tolist()
+    lanes = lanes_or_paths(scene)
+    centres: dict[bool, list[shapely.LineString]] = {False: [], True: []}
+    for kind, points in zip(lanes.kinds.tolist(), lanes, strict=True):
+        centres[kind == LaneKind.BIKE_LANE] += shapes(points)
+    drawn["surface"] = surface_rings(centres[False], drawn["edge"], bike_lanes=centres[True])
+    return {style: [in_decimetres(shape) for shape in found] for style, found in drawn.items()}
 
 
 def _without_trailing_zeros(row: IntArray) -> list[int]:

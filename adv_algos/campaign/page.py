@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 from adv_algos.campaign import wording
 from adv_algos.campaign.clips import MapLines
-from adv_algos.campaign.findings import crash_findings, incident_findings
 from adv_algos.campaign.leaderboard import LEAST_SUCCESS
 from adv_algos.campaign.records import Crash, Incident
 from adv_algos.campaign.report import Report
 from adv_algos.campaign.settings import PolicySettings
 from adv_algos.campaign.stories import Ruling, ruling_on, story_of
+from adv_algos.campaign.weaknesses import crash_weaknesses, incident_weaknesses
 from adv_algos.pages.packing import pack
 from adv_algos.pages.rendering import render_template
 from adv_envs.sim.control.references import careful
@@ -59,8 +59,8 @@ def render_page(report: Report, maps: Mapping[int, MapLines]) -> str:
         names=names,
         unit="scene" if settings.datasets else "start",
         world=describe_world(settings.world, shield) if settings.world else None,
-        findings=[crash_findings(report.crashes, policy) for policy in range(len(names))],
-        incidents=incident_findings(report.incidents),
+        weaknesses=[crash_weaknesses(report.crashes, policy) for policy in range(len(names))],
+        incidents=incident_weaknesses(report.incidents),
         causes=sorted({str(event.cause) for event in events}),
         situations=sorted({str(crash.situation) for crash in report.crashes}),
         wording=wording,

@@ -5,10 +5,10 @@ import enum
 from typing import NamedTuple
 
 from adv_algos.campaign.config import UNATTACKED
-from adv_algos.campaign.records import Crash, Event, Incident
+from adv_algos.campaign.records import Crash, Event, Incident, IncidentKind
 from adv_algos.campaign.verdicts import GentlestEscape
 from adv_algos.campaign.wording import CAUSES, CLAUSES, SITUATIONS
-from adv_envs.analysis.blame.terms import Clause
+from adv_envs.analysis.blame.terms import Cause, Clause
 from adv_envs.sim.control.references.careful import REACTION_TIME
 
 
@@ -68,13 +68,16 @@ def story_of(event: Crash | Incident) -> Story:
     """Return the words for a crash or an incident."""
     places = [("Scene", event.scene_id), ("File", event.file or "None: it is not stored, so it cannot be played.")]
     if isinstance(event, Incident):
+        facts = [("Cause", _cause(event.cause)), *places]
+        if event.kind == IncidentKind.OFF_ROAD:
+            facts.insert(0, ("Left the road", "It touched the road's edge or a solid yellow line."))
         attack = "without any attack" if event.adversary == UNATTACKED else f"under attack by {event.adversary}"
         return Story(
             text=f"At {event.time:.1f} s and {_kmh(event.ego_speed)} the policy {CAUSES[event.cause].deed}, {attack}.",
             time=event.time,
             ending=event.kind.capitalize(),
             marks=[(event.kind.capitalize(), event.time)],
-            facts=[("Cause", _cause(event.cause)), *places],
+            facts=facts,
         )
     moments = {
         "First sight": event.sight_time,
@@ -131,13 +134,17 @@ def _careful_driver(crash: Crash) -> str:
         fault, aim = str(crash.clause).replace("the ego", "the policy"), CLAUSES[str(crash.clause)]
         return f"Because {fault}, the careful driver takes over at {reaction:.1f} s {aim}, and {result}."
     sees = f"The careful driver sees the danger at {crash.trigger_time:.1f} s"
+    if reaction >= crash.time:  # Only its braking needs the reaction time.
+        return f"{sees}, does not speed up from then on, and {result}."
+    if crash.cause == Cause.SPED_UP:
+        sees += ", stops speeding up"
     careful = f"{sees}, starts to brake at {reaction:.1f} s and {result}"
     if crash.braking_time is None:
-        return f"{careful}. The policy never brakes."
+        return f"{careful}. The policy brakes hardly or not at all."
     if (delay := crash.braking_time - reaction) > 0.05:
-        return f"{careful}. The policy starts {delay:.1f} s later."
-    shortfall = ", but does not brake hard or long enough" if crash.careful_avoids else ""
-    return f"{careful}. The policy starts at {crash.braking_time:.1f} s{shortfall}."
+        return f"{careful}. The policy first brakes {delay:.1f} s later."
+    shortfall = ", but not hard or long enough" if crash.careful_avoids else ""
+    return f"{careful}. The policy first brakes at {crash.braking_time:.1f} s{shortfall}."
 
 
 def _questions(crash: Crash) -> list[Question]:

@@ -47,7 +47,7 @@ CAUSES: dict[str, CauseWords] = {
     Cause.DROVE_TOO_FAST: CauseWords("drives too fast", "it was 10% over the limit, at which it could have stopped"),
     Cause.FOLLOWED_TOO_CLOSELY: CauseWords("follows too closely", "it had itself closed in to an unsafe distance"),
     Cause.SPED_UP: CauseWords("speeds up", "it was faster at the impact than when the danger began"),
-    Cause.DID_NOT_BRAKE: CauseWords("does not brake", "it never braked between the danger and the impact"),
+    Cause.DID_NOT_BRAKE: CauseWords("does not brake", "it never kept up 1.5 m/s² of braking after the danger began"),
     Cause.RELEASED_BRAKE: CauseWords("lets go of the brake", "it braked, but stopped braking before the impact"),
     Cause.BRAKED_LATE: CauseWords("brakes too late", "it began to brake later than the careful driver"),
     Cause.BRAKED_TOO_GENTLY: CauseWords("brakes too gently", "it braked in time, but less than the careful driver"),
@@ -86,7 +86,9 @@ ADVERSARIES = {
 
 SCENE_RATES = {
     "at_fault_scene_rate": Figure("At fault", "With a crash that is the policy's own fault."),
-    "avoidable_scene_rate": Figure("Avoidable", "With a crash that some manoeuvre, chosen with hindsight, escapes."),
+    "avoidable_scene_rate": Figure(
+        "Avoidable", "With a crash that a manoeuvre, chosen with hindsight, escapes for good."
+    ),
     "crash_scene_rate": Figure("Any crash", "With any crash, also one that nobody could have helped."),
 }
 EPISODE_RATES = {

@@ -55,7 +55,8 @@ def _render_event(arguments: argparse.Namespace) -> None:
     event = film.event
     assert isinstance(event, Crash | Incident)
     what = f"{event.situation}, {event.cause}" if isinstance(event, Crash) and event.situation else event.kind
-    print(printable(f"{type(event).__name__} {event.id} in {event.scene_id}, at {event.time:.1f} s: {what}"))
+    name = "The last escape from crash" if arguments.escape else type(event).__name__
+    print(printable(f"{name} {event.id} in {event.scene_id}, at {event.time:.1f} s: {what}"))
 
 
 def _render_episode(arguments: argparse.Namespace) -> None:

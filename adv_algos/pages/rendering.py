@@ -28,5 +28,5 @@ def percent(share: float) -> str:
 
 def counted(count: int, noun: str) -> str:
     """Return a count with its noun, as in "1 scene" or "1,200 crashes"."""
-    ending = "" if count == 1 else "es" if noun.endswith("sh") else "s"
+    ending = "" if count == 1 else "es" if noun.endswith(("sh", "ss")) else "s"
     return f"{count:,} {noun}{ending}"

@@ -3,9 +3,13 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
+import numpy as np
+import shapely
+
 from adv_algos.pages.packing import pack
 from adv_algos.pages.rendering import render_template
-from adv_algos.suites.clips import EGO_STRIDE, Clips, FamilyClips
+from adv_algos.pages.roads import in_decimetres, surface_rings
+from adv_algos.suites.clips import EGO_STRIDE, Clips, FamilyClips, RoadLines
 from adv_algos.suites.followers import FOLLOWER_ENV
 from adv_algos.suites.results import CaseResult, FamilyResult, Outcome, Run, SuiteResult, SuiteSettings
 from adv_envs.scenes.scene import DT
@@ -33,6 +37,7 @@ def render_page(result: SuiteResult, clips: Mapping[str, FamilyClips]) -> str:
         "runsPerPack": _RUNS_PER_PACK,
         "car": [settings.vehicle["length"], settings.vehicle["width"]],
         "command": ["adv", "suite", settings.suite, settings.policy, *_options(settings)],
+        "builtIn": [family.name for family in SUITES[settings.suite].families],
         "results": {family.name: pack(_family_data(family)) for family in result.families},
         "clips": {name: {"cases": _packed(runs.cases), "twins": _packed(runs.twins)} for name, runs in clips.items()},
     }
@@ -83,7 +88,7 @@ def _axes(family: FamilyResult) -> _Axes:
 def _family_data(family: FamilyResult) -> dict[str, object]:
     """Return what `cases.js` reads. The cases are columns, which compress better than rows."""
 
-    def columns(runs: list[Run]) -> dict[str, list[Outcome] | list[float]]:
+    def columns(runs: list[Run]) -> dict[str, list[Outcome | float]]:
         return {
             "outcome": [run.outcome for run in runs],
             "seconds": [round(run.seconds, 1) for run in runs],
@@ -109,4 +114,12 @@ def _family_data(family: FamilyResult) -> dict[str, object]:
 
 def _packed(clips: Clips) -> dict[str, str | list[str]]:
     runs = [pack(clips.runs[start : start + _RUNS_PER_PACK]) for start in range(0, len(clips.runs), _RUNS_PER_PACK)]
-    return {"runs": runs, "motions": pack(clips.motions), "roads": pack(clips.roads)}
+    roads = {key: _paved(road) for key, road in clips.roads.items()}
+    return {"runs": runs, "motions": pack(clips.motions), "roads": pack(roads)}
+
+
+def _paved(road: RoadLines) -> RoadLines:
+    """Return a road with its surface in place of its lanes' centres."""
+    lanes, edges = ([shapely.linestrings(np.reshape(line, (-1, 2)) / 10) for line in road[s]] for s in ("road", "edge"))
+    surface = [in_decimetres(ring) for ring in surface_rings(lanes, edges)]
+    return {"surface": surface, "edge": road["edge"], "broken": road["broken"]}

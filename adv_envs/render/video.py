@@ -1,6 +1,7 @@
 """Frames to a file that plays: an MP4 or a GIF."""
 
 import os
+import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -17,16 +18,16 @@ def save_mp4(frames: Sequence[NDArray[np.uint8]], path: str | os.PathLike[str], 
     import imageio_ffmpeg
 
     height, width, _ = frames[0].shape
-    options = ["-f", "mp4", "-crf", "18", "-movflags", "+faststart"]
+    pixels = b"".join(frame.tobytes() for frame in (*frames, *[frames[-1]] * round(LAST_FRAME * fps / 1000)))
+    command = [imageio_ffmpeg.get_ffmpeg_exe(), "-loglevel", "error"]
+    command += ["-f", "rawvideo", "-pix_fmt", "rgb24", "-s", f"{width}x{height}", "-r", str(fps), "-i", "-"]
+    command += ["-vf", "pad=ceil(iw/2)*2:ceil(ih/2)*2", "-pix_fmt", "yuv420p", "-c:v", "libx264", "-crf", "18"]
     with replacing(path) as temporary:
-        # An absolute path cannot be taken for an option or an address.
-        writer = imageio_ffmpeg.write_frames(
-            str(temporary.absolute()), (width, height), fps=fps, quality=None, macro_block_size=2, output_params=options
-        )
-        writer.send(None)
-        for frame in (*frames, *[frames[-1]] * round(LAST_FRAME * fps / 1000)):
-            writer.send(np.ascontiguousarray(frame))
-        writer.close()
+        # The library's own writer ignores the exit status, and so would leave half a file on a full disk.
+        command += ["-movflags", "+faststart", "-f", "mp4", str(temporary.absolute())]
+        encoder = subprocess.run(command, input=pixels, capture_output=True, check=False)
+        if encoder.returncode:
+            raise OSError(encoder.returncode, " ".join(encoder.stderr.decode(errors="replace").split()))
 
 
 _WRITERS = {".gif": save_gif, ".mp4": save_mp4}

@@ -36,7 +36,7 @@ def streets():
 
 @pytest.fixture(scope="session")
 def driver(tmp_path_factory):
-    out = tmp_path_factory.mktemp("pages") / "Ann's $(run) #1"
+    out = tmp_path_factory.mktemp("pages") / "Ann's $(run) #1 & 100%+"
     adv_algos.attack(cruise, out, data=streets(), adversaries=Idle(), budget=1, traffic="replay")
     return out
 

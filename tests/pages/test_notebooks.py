@@ -19,19 +19,19 @@ def test_a_report_is_still_the_dict_in_its_file(driver):
 
 def test_a_report_converts_to_dataframes(driver, comparison):
     report = adv_algos.load_report(driver)
-    crashes, findings = report.to_dataframe(), report.to_dataframe("findings")
+    crashes, weaknesses = report.to_dataframe(), report.to_dataframe("weaknesses")
     assert crashes["at_fault"].tolist() == [True, True, True, False]
     assert "gentlest_escape_time" in crashes
     assert not {"replay", "gentlest_escape"} & set(crashes)
-    assert findings["situation"].tolist() == ["pedestrian", "lead stopped", "left the road"]
-    assert findings["injury_risk"][1] == pytest.approx(crashes["injury_risk"][:2].sum())
+    assert weaknesses["situation"].tolist() == ["pedestrian", "lead stopped", "left the road"]
+    assert weaknesses["injury_risk"][1] == pytest.approx(crashes["injury_risk"][:2].sum())
     assert len(report.to_dataframe("episodes")) == report["summary"]["episodes"]
     assert adv_algos.load_report(comparison).to_dataframe("leaderboard")["name"].tolist() == ["idm", "cruise"]
-    with pytest.raises(InputError, match="findings"):
-        report.to_dataframe("finding")
+    with pytest.raises(InputError, match="weaknesses"):
+        report.to_dataframe("weakness")
 
 
-def test_a_report_shows_its_findings_and_keeps_markup_as_text(driver):
+def test_a_report_shows_its_weaknesses_and_keeps_markup_as_text(driver):
     report = adv_algos.load_report(driver)
     report["settings"]["policies"][0]["name"] = MARKUP
     assert "When a car stands in its way, the policy does not brake." in report._repr_html_()
@@ -42,7 +42,7 @@ def test_a_report_of_version_1_shows_and_converts():
     report = adv_algos.load_report(OLD_CAMPAIGN)
     assert "avoidable crashes in" in report._repr_html_()
     assert len(report.to_dataframe()) == len(report["crashes"])
-    assert report.to_dataframe("findings").empty
+    assert report.to_dataframe("weaknesses").empty
 
 
 def test_an_evaluation_shows_and_converts():

@@ -24,7 +24,7 @@ def listed(page):
 def test_the_first_screen_has_the_worst_weakness_and_its_command(request, visit, kind, width):
     folder = request.getfixturevalue(kind)
     page, report = visit(folder, width=width), adv_algos.load_report(folder)
-    worst = report.to_dataframe("findings").iloc[0]
+    worst = report.to_dataframe("weaknesses").iloc[0]
     assert page.locator("#first h3").inner_text() == worst["sentence"]
     assert command_in(page, "#first")[:5] == ["adv", "render", str(folder), "--crash", str(worst["example"])]
     box = page.locator("#first .command").bounding_box()
@@ -40,10 +40,10 @@ def test_the_first_screen_has_the_worst_weakness_and_its_command(request, visit,
     assert_fits(page)
 
 
-def test_findings_are_ranked_by_injury_risk_and_incidents_follow(visit, driver):
+def test_weaknesses_are_ranked_by_injury_risk_and_incidents_follow(visit, driver):
     page = visit(driver)
     # One pedestrian at 36 km/h runs a higher risk than the occupants in two such crashes.
-    assert page.locator(".finding h3").all_text_contents() == [
+    assert page.locator(".weakness h3").all_text_contents() == [
         "When a pedestrian comes into its path, the policy does not brake.",
         "2. When a car stands in its way, the policy does not brake.",
         "The policy takes a bend too fast.",
@@ -98,7 +98,7 @@ def test_a_link_opens_the_policy_beside_the_careful_driver(visit, driver):
     crash = crash_in(driver, 1)
     page = visit(driver, f"#crash-{crash['id']}")
     story = page.locator("#story").inner_text().replace("\xa0", " ")
-    assert f"stays {crash['careful_margin']:.1f} m clear. The policy never brakes." in story
+    assert f"stays {crash['careful_margin']:.1f} m clear. The policy brakes hardly or not at all." in story
     facts = page.locator("#facts").inner_text()
     assert all(words in facts for words in (crash["file"], "Last escape", "Gentlest escape", "(FSM)", "(RSS)"))
     assert (driver / crash["file"]).exists()
@@ -122,7 +122,7 @@ def test_a_link_opens_the_policy_beside_the_careful_driver(visit, driver):
     assert page.evaluate("navigator.clipboard.readText()") == page.locator("#commands code").text_content()
     page.emulate_media(media="print")
     assert page.locator("#story").is_visible()
-    assert page.locator("#findings").is_hidden()
+    assert page.locator("#weaknesses").is_hidden()
 
 
 def test_play_resumes_where_it_paused_and_slow_motion_is_slower(visit, driver):

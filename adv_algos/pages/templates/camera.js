@@ -1,6 +1,6 @@
 // Where a picture looks: between the ego and the other, from far enough to show both.
 
-const LEAST_VIEW = 36; // m across
+const LEAST_WIDTH = 36, LEAST_HEIGHT = 20; // m
 const VIEW_MARGIN = 5; // m around the centres of the two
 const PARTING = 25; // m, beyond which the camera lets the other go once the encounter is over
 
@@ -37,8 +37,8 @@ function makeCamera(runs, encounterEnd) {
     const before = Math.floor(frame), after = Math.ceil(frame);
     const mix = (first, second) => first + (frame - before) * (second - first);
     const [x, y] = offsets.get(run)[before].map((value, axis) => mix(value, offsets.get(run)[after][axis]));
-    const wide = Math.max(LEAST_VIEW, 1.1 * mix(along[before], along[after]) + 2 * VIEW_MARGIN);
-    const high = 1.3 * mix(across[before], across[after]) + 2 * VIEW_MARGIN;
+    const wide = Math.max(LEAST_WIDTH, 1.1 * mix(along[before], along[after]) + 2 * VIEW_MARGIN);
+    const high = Math.max(LEAST_HEIGHT, 1.3 * mix(across[before], across[after]) + 2 * VIEW_MARGIN);
     const ego = poseAt(run.ego, frame), share = 0.5 / Math.max(zoom, 1);
     return { x: ego.x + share * x, y: ego.y + share * y, angle, scale: zoom * Math.min(width / wide, height / high) };
   };

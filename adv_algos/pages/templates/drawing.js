@@ -53,8 +53,7 @@ function disc(x, y, radius) {
 }
 
 function drawRoad(context, road, pixel) {
-  if (road.surface) fillPath(context, road.surface, COLOURS.road, "evenodd");
-  if (road.road) strokePath(context, road.road, COLOURS.road, 4.2); // A suite gives its lanes' centres.
+  fillPath(context, road.surface, COLOURS.road, "evenodd");
   if (road.crosswalk) fillPath(context, road.crosswalk, COLOURS.crosswalk);
   for (const [style, [colour, width, dashes]] of Object.entries(PAINT)) {
     if (road[style]) strokePath(context, road[style], colour, Math.max(width, 0.6 * pixel), dashes);
@@ -123,7 +122,7 @@ function drawScaleBar(context, scale, width, height) {
  */
 function drawView(canvas, film, view, wantedFrame, zoom = 1) {
   const { context, width, height } = prepareCanvas(canvas), { run } = view, frame = Math.min(wantedFrame, run.last);
-  if (!width) return;
+  if (!width || !height) return;
   const { x, y, angle, scale } = film.camera(run, frame, width, height, zoom), pixel = 1 / scale;
   context.fillStyle = themeColour("--ground");
   context.fillRect(0, 0, width, height);
@@ -152,16 +151,16 @@ function drawView(canvas, film, view, wantedFrame, zoom = 1) {
   drawScaleBar(context, scale, width, height);
 }
 
-/** Draws the moment at which a film's first view ends, once the canvas comes near the screen or is printed. */
+/** Draws the moment at which a film's first view ends, once the canvas is no longer folded away. */
 function drawStill(canvas, loadFilm) {
   let film;
   const draw = () => film && drawView(canvas, film, film.views[0], film.views[0].endsAt ?? Infinity);
-  const observer = new IntersectionObserver(async (entries) => {
-    if (!entries.some((entry) => entry.isIntersecting)) return;
-    observer.disconnect();
-    film = await loadFilm();
+  const load = async () => {
+    const whole = await loadFilm(), { run, endsAt = run.last } = whole.views[0];
+    film = { ...whole, camera: makeCamera([run], endsAt) };
     draw();
-  }, { rootMargin: "3000px" });
-  observer.observe(canvas);
+  };
+  if (canvas.closest("details")) canvas.closest("details").addEventListener("toggle", load, { once: true });
+  else load();
   onRestyle(draw);
 }

@@ -18,8 +18,8 @@ function unpack(packed) {
 }
 
 /** Returns a canvas's context in CSS pixels, with its width and height in those. */
-function prepareCanvas(canvas) {
-  const { clientWidth: width, clientHeight: height } = canvas, density = Math.max(devicePixelRatio, 2);
+function prepareCanvas(canvas, height = canvas.clientHeight) {
+  const width = canvas.clientWidth, density = Math.max(devicePixelRatio, 2);
   Object.assign(canvas, { width: Math.round(density * width), height: Math.round(density * height) });
   const context = canvas.getContext("2d");
   context.scale(density, density);
@@ -36,14 +36,16 @@ function onRestyle(redraw) {
 function quote(word) {
   if (/^[\w@+=:,./-]+$/.test(word)) return word;
   // Windows allows no double quote in a path, and its cmd knows no single ones.
-  if (/^[A-Z]:\/[^"$`%!]*$/i.test(word)) return `"${word}"`;
+  if (/^[A-Z]:\/[^"$`%!\\]*$/i.test(word)) return `"${word}"`;
   return `'${word.replaceAll("'", `'"'"'`)}'`;
 }
 
 /** Returns the folder that the page was opened from, or "." if it came from a server. */
 function pageFolder() {
   if (location.protocol !== "file:") return ".";
-  const path = decodeURIComponent(new URL(".", location.href).pathname).replace(/^\/(?=[A-Z]:\/)/i, "");
+  const encoded = new URL(".", location.href).pathname.replace(/[+&]/g, encodeURIComponent);
+  // Unlike `decodeURIComponent`, this takes a lone "%".
+  const path = new URLSearchParams(`path=${encoded}`).get("path").replace(/^\/(?=[A-Z]:\/)/i, "");
   return (location.host && `//${location.host}`) + (path.slice(0, -1) || "/");
 }
 

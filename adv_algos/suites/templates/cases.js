@@ -60,7 +60,8 @@ function storyOf(each) {
 
 function commandOf({ family, parameters }) {
   const ranges = Object.entries(parameters).map(([name, value]) => `${name}=${value}`);
-  return [...data.command, "--family", family.name, "--range", ...ranges, "--out", "one-case"];
+  const name = data.builtIn.includes(family.name) ? family.name : "YOUR_MODULE:YOUR_FAMILY";
+  return [...data.command, "--family", name, "--range", ...ranges, "--out", "one-case"];
 }
 
 /** Returns a run with its road, given a family's packed `Clips`. The target that it hit, or else the first, is the other. */

@@ -106,8 +106,7 @@ function drawBoundary(context, sheet, { x, y, cellWidth }, reference) {
 function drawSheet(canvas, sheet, references, chosen) {
   const layout = layoutOf(sheet, canvas.clientWidth), { x, y, cellWidth, cellHeight } = layout;
   if (cellWidth <= 0) return;
-  canvas.style.height = `${layout.height}px`;
-  const { context } = prepareCanvas(canvas), ink = themeColour("--text");
+  const { context } = prepareCanvas(canvas, layout.height), ink = themeColour("--text");
   drawAxes(context, sheet, layout);
   drawCells(context, sheet, layout);
   for (const reference of references) drawBoundary(context, sheet, layout, reference);

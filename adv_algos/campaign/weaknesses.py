@@ -1,4 +1,4 @@
-"""A policy's findings: its at-fault crashes and its incidents, in groups that each name one weakness."""
+"""A policy's weaknesses: its findings, which are at-fault crashes and incidents, in groups."""
 
 import collections
 import dataclasses
@@ -12,7 +12,7 @@ _ROBUST, _CLEAR_MARGIN = 0.5, 0.5  # A share of the changed attacks, and the car
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Finding:
+class Weakness:
     """The at-fault crashes with one situation and cause, or the incidents of one kind and cause.
 
     Attributes:
@@ -36,35 +36,39 @@ class Finding:
     example: Event
 
 
-def crash_findings(crashes: Iterable[Crash], policy: int = 0) -> list[Finding]:
+def crash_weaknesses(crashes: Iterable[Crash], policy: int = 0) -> list[Weakness]:
     """Return a policy's at-fault crashes under the attacks aimed at it, the highest summed injury risk first."""
     groups: dict[tuple[str, str], list[Crash]] = collections.defaultdict(list)
     for crash in crashes:
         if crash.at_fault and crash.policy == crash.aimed_at == policy:
             groups[str(crash.situation), str(crash.cause)].append(crash)
-    findings = []
+    weaknesses = []
     for (situation, cause), group in groups.items():
         sentence = f"When {SITUATIONS[situation]}, the policy {CAUSES[cause].deed}."
         risk = sum(crash.injury_risk or 0.0 for crash in group)
-        findings.append(_finding(situation, cause, sentence, group, risk, max(group, key=_clarity)))
-    return sorted(findings, key=lambda finding: -finding.injury_risk)
+        weaknesses.append(_weakness(situation, cause, sentence, group, risk, max(group, key=_clarity)))
+    return sorted(weaknesses, key=lambda weakness: -weakness.injury_risk)
 
 
-def incident_findings(incidents: Iterable[Incident], policy: int = 0) -> list[Finding]:
+def incident_weaknesses(incidents: Iterable[Incident], policy: int = 0) -> list[Weakness]:
     """Return a policy's incidents, by kind and then the most frequent first."""
     groups: dict[tuple[str, str], list[Incident]] = collections.defaultdict(list)
     for incident in incidents:
         if incident.policy == policy:
             groups[str(incident.kind), str(incident.cause)].append(incident)
-    findings = []
+    weaknesses = []
     for (kind, cause), group in groups.items():
         example = max(group, key=lambda incident: (incident.adversary == UNATTACKED, incident.ego_speed))
-        findings.append(_finding(kind, cause, f"The policy {CAUSES[cause].deed}.", group, 0.0, example))
-    return sorted(findings, key=lambda finding: (list(map(str, IncidentKind)).index(finding.situation), -finding.count))
+        weaknesses.append(_weakness(kind, cause, f"The policy {CAUSES[cause].deed}.", group, 0.0, example))
+    return sorted(
+        weaknesses, key=lambda weakness: (list(map(str, IncidentKind)).index(weakness.situation), -weakness.count)
+    )
 
 
-def _finding(situation: str, cause: str, sentence: str, group: Sequence[Event], risk: float, example: Event) -> Finding:
-    return Finding(
+def _weakness(
+    situation: str, cause: str, sentence: str, group: Sequence[Event], risk: float, example: Event
+) -> Weakness:
+    return Weakness(
         situation=situation,
         cause=cause,
         sentence=sentence,
