@@ -1,6 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 TORCH := torch==2.13.0
+EXTRAS := dev,docs,metadrive,ray
+
+# Without cached bytecode, every process that a test starts would compile torch's sources again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run test lint docs browser check-install
 
@@ -9,7 +13,7 @@ run: .venv/installed
 	$(BIN)/python examples/quickstart.py
 
 test: lint browser
-	$(BIN)/python -m pytest -n 2
+	$(BIN)/python -m pytest -n 2 --dist worksteal
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -33,17 +37,18 @@ check-install:
 # A local wheel or a mirror may have it; if not, PyTorch's own index does. Other systems have only one build.
 .venv/torch:
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet "$(TORCH)+cpu" 2>/dev/null \
-		|| $(BIN)/pip install --quiet --retries 1 --index-url https://download.pytorch.org/whl/cpu "$(TORCH)" \
-		|| $(BIN)/pip install --quiet "$(TORCH)"
+	$(BIN)/pip install --quiet --no-compile "$(TORCH)+cpu" 2>/dev/null \
+		|| $(BIN)/pip install --quiet --no-compile --retries 1 --index-url https://download.pytorch.org/whl/cpu "$(TORCH)" \
+		|| $(BIN)/pip install --quiet --no-compile "$(TORCH)"
 	touch $@
 
 .venv/installed: pyproject.toml | .venv/torch
 	$(BIN)/pip install --quiet --editable .
 	touch $@
 
-# compileall uses all cores, where pip uses one. Some packages hold files that do not compile, which pip also ignores.
+# uv installs ten times as fast as pip. It does not read pip's settings, so pip steps in where only a mirror is in reach.
 .venv/installed-dev: pyproject.toml | .venv/torch
-	$(BIN)/pip install --quiet --no-compile --editable ".[dev,docs,metadrive,ray]"
-	$(BIN)/python -m compileall -qq -j 0 .venv/lib adv_envs adv_algos || true
+	$(BIN)/pip install --quiet uv
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --editable ".[$(EXTRAS)]" \
+		|| $(BIN)/pip install --quiet --no-compile --editable ".[$(EXTRAS)]"
 	touch $@ .venv/installed

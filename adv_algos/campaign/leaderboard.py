@@ -2,7 +2,7 @@
 
 import dataclasses
 import itertools
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from adv_algos.campaign.records import Episode
 from adv_algos.evaluation.metrics import wilson_interval
@@ -34,7 +34,8 @@ class Standing:
     Attributes:
         policy: The policy's number: 0 for the one under test, and from 1 on for the compared ones.
         name: Its name.
-        rank: Its place from 1 on, which equal rates share. It is None below a success rate of `LEAST_SUCCESS`.
+        rank: Its place from 1 on, which equal rates share. It is None below a success rate of `LEAST_SUCCESS`,
+            and if a time limit ended its search.
         at_fault_scene_rate: The share of the scenes with an at-fault crash, under the attacks aimed at it.
         interval: The 95% interval of that.
         success_rate: Its success rate without attack.
@@ -57,13 +58,18 @@ def sign_test(first: int, second: int) -> float:
     return float(binomtest(first, first + second).pvalue) if first + second else 1.0
 
 
-def leaderboard(names: Sequence[str], success_rates: Sequence[float], episodes: Sequence[Episode]) -> list[Standing]:
-    """Return the policies with the fewest scenes with an at-fault crash first, and those that cannot drive last."""
+def leaderboard(
+    names: Sequence[str], success_rates: Sequence[float], episodes: Sequence[Episode], cut_short: Collection[int] = ()
+) -> list[Standing]:
+    """Return the policies with the fewest scenes with an at-fault crash first, and those without a rank last.
+
+    `cut_short` has the numbers of the policies whose search a time limit ended. They only look safer.
+    """
     numbers, n_scenes = range(len(names)), len({episode.scene for episode in episodes})
     failed = [{e.scene for e in episodes if e.at_fault and e.policy == e.aimed_at == number} for number in numbers]
     pairs = itertools.combinations(numbers, 2)
     p_values = _holm({(a, b): sign_test(len(failed[a] - failed[b]), len(failed[b] - failed[a])) for a, b in pairs})
-    ranked = [number for number in numbers if success_rates[number] >= LEAST_SUCCESS]
+    ranked = [number for number in numbers if success_rates[number] >= LEAST_SUCCESS and number not in cut_short]
     standings = [
         Standing(
             policy=this,

@@ -89,6 +89,8 @@ def attack(
         policies = [load_policy(source, seed=seed) for source in given]
 
     campaign = campaign_for(plain_id(env_id or policies[0].env_id or DEFAULT_ENV))
+    if time_limit is not None and campaign.env_id != DEFAULT_ENV:
+        raise InputError("A follower's campaign takes no time_limit. Give a smaller budget instead.")
     check_keywords("limits", limits or {}, dataclasses.asdict(campaign.default_limits))
     selection = campaign.select(policies, env_kwargs)
     targets = [Target.of(*fields) for fields in zip(given, policies, selection.env_kwargs, strict=True)]

@@ -177,7 +177,8 @@ def summarize(
         for number, other in enumerate(others, 1)
     ]
     success_rates = [summary.unattacked_success_rate for summary in summaries]
-    standings = leaderboard([policy.name for policy in settings.policies], success_rates, episodes)
+    cut_short = {record.policy for record in searches if record.cut_short}
+    standings = leaderboard([policy.name for policy in settings.policies], success_rates, episodes, cut_short)
     return Summary(**vars(first), compared=compared[0], all_compared=compared, leaderboard=standings)
 
 

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from adv_algos.campaign.summary import Summary
 
 _MIN_SUCCESS = 0.5
+_LEAST_SEARCH = 64  # episodes on each scene, for a gate to pass under a time limit
 _LIMITS = {
     "reaction_time": ("S", "from a visible collision course to the first escape allowed (default: 0.5)"),
     "max_acceleration": ("M/S2", "of an escape (default: 8)"),
@@ -91,7 +92,7 @@ def run(arguments: argparse.Namespace) -> int:
         report = attack(arguments.policy, arguments.out, arguments.env, **kwargs)
     settings, summary = decode(Settings, report["settings"]), decode(Summary, report["summary"])
     options.announce_synthetic(settings.scene_arguments, settings.env)
-    failed = _failed_gates(summary, gate)
+    failed = _failed_gates(summary, gate, any(adversary.is_search for adversary in settings.adversaries))
     if arguments.json:
         header = {"format_version": report["format_version"], "settings": report["settings"]}
         options.print_json(header | report["summary"] | {"passed": not failed})
@@ -118,15 +119,18 @@ def _attack_keywords(arguments: argparse.Namespace) -> dict[str, Any]:
     return env_kwargs | keywords
 
 
-def _failed_gates(summary: "Summary", gate: _Gate) -> list[str]:
+def _failed_gates(summary: "Summary", gate: _Gate, has_search: bool) -> list[str]:
     """Return a sentence for each condition that the campaign missed. Without any flag there are no conditions."""
     if all(limit is None for limit in gate):
         return []
     failed = []
     if not summary.attacked_rate:
         failed.append("no scene was attacked, since no adversary found an attack to play")
-    if summary.search and summary.search.fewest_episodes == 0:
-        failed.append("the time limit left some scenes without any search; give a longer --time-limit")
+    if gate.max_at_fault is not None and has_search and not summary.search:
+        failed.append("the budget left no episode for the search; give a larger --budget")
+    fewest = summary.search.fewest_episodes if summary.search else None
+    if fewest is not None and fewest < _LEAST_SEARCH:
+        failed.append(f"the time limit left a scene {fewest} episodes of search, of {_LEAST_SEARCH} needed; raise it")
     for limit, rate, words in (
         (gate.max_at_fault, summary.at_fault_scene_rate, "an at-fault crash"),
         (gate.fail_above, summary.avoidable_scene_rate, "an avoidable crash"),

@@ -63,11 +63,15 @@ def _sentences(settings: Settings, summary: PolicySummary, unit: str) -> list[st
                 f"The time limit ended it early on {search.scenes_cut_short} scenes, after as few as "
                 f"{search.fewest_episodes} episodes. With more time it may find more."
             )
+    elif any(adversary.is_search for adversary in settings.adversaries):
+        lines.append("The budget left no episode for the search.")
     if incidents := [f"{kind} in {count}" for kind, count in summary.incidents.items() if count]:
         lines.append(f"Of the {summary.scenes} scenes, the policy {', '.join(incidents)}.")
     lines.append(f"Avoidable crashes in {summary.avoidable_scene_rate:.0%} of the {unit} [{low:.0%} to {high:.0%}].")
     low, high = summary.intervals["at_fault_scene_rate"]
     budget = f", with a budget of {settings.budget:,} episodes a scene" if settings.datasets else ""
+    if search and search.scenes_cut_short:
+        budget = f", in the {search.episodes / summary.scenes:,.0f} episodes a scene that the time limit allowed"
     lines.append(
         f"At-fault crashes in {summary.at_fault_scene_rate:.0%} of the {unit} [{low:.0%} to {high:.0%}]{budget}; "
         f"without attack in {summary.unattacked_at_fault_scene_rate:.0%}."
@@ -79,7 +83,7 @@ def _sentences(settings: Settings, summary: PolicySummary, unit: str) -> list[st
 
 
 def _leaderboard_table(standings: list[Standing]) -> Table:
-    caption = f"A policy with under {LEAST_SUCCESS:.0%} success without attack gets no rank."
+    caption = f"No rank means under {LEAST_SUCCESS:.0%} success without attack, or a search that the time limit ended."
     titles = ("rank", "policy", "scenes at fault", "success", "p against the next")
     table = Table(*titles, box=box.SIMPLE_HEAD, caption=caption, show_edge=False)
     for row, following in zip(standings, [*standings[1:], None], strict=True):

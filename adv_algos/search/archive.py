@@ -41,6 +41,8 @@ class Archive:
     Attributes:
         episodes: How many attempts were played.
         first_found: The value of `episodes` at the first at-fault crash, or None.
+        off_road: In how many attempts the ego left the road.
+        first_off_road: The first of those, or None.
     """
 
     def __init__(self, attackers: dict[int, Attacker], unattacked: Attempt, guided: bool) -> None:
@@ -48,7 +50,8 @@ class Archive:
         self._untried = [index for index, attacker in attackers.items() if attacker.is_warm_start]
         self._fresh_starts = dict.fromkeys(attackers, 0)
         self._parents: dict[Hashable, _Parent] = {}
-        self.episodes = 0
+        self.episodes = self.off_road = 0
+        self.first_off_road: Attempt | None = None
         self.first_found: int | None = None
 
     def requests(self, count: int, rng: np.random.Generator) -> list[Request]:
@@ -88,6 +91,8 @@ class Archive:
             self.episodes += 1
             if attempt.at_fault and self.first_found is None:
                 self.first_found = self.episodes
+            if attempt.off_road:
+                self.off_road, self.first_off_road = self.off_road + 1, self.first_off_road or attempt
             kind, cost = _rate(attempt)
             known = self._parents.get((attempt.attacker, kind))
             if np.isfinite(cost) and (known is None or cost < known.cost):

@@ -1,6 +1,7 @@
 """`EpisodePlayer`: plays thousands of attacks on one policy at once, and judges their crashes."""
 
 import dataclasses
+import itertools
 import math
 import time
 from collections.abc import Mapping, Sequence
@@ -14,7 +15,7 @@ from adv_algos.search.attackers import Attacker, Plan, attacker_tables
 from adv_algos.search.proposals import REQUEST, Method, measure_misses, propose
 from adv_algos.search.prospects import STRIDE, find_hopeless, place_on_route
 from adv_algos.search.scripted import ScriptedAdversary
-from adv_envs._support.arrays import FloatArray, IntArray, Record, Records
+from adv_envs._support.arrays import BoolArray, FloatArray, IntArray, Record, Records, grown
 from adv_envs.adversaries import ATTACK_STEP
 from adv_envs.adversaries.obstacles import obstacles
 from adv_envs.analysis.blame.judge import Judge
@@ -22,7 +23,7 @@ from adv_envs.analysis.blame.terms import ANSWERS
 from adv_envs.core.policy import Policy
 from adv_envs.core.task import Columns, put_rows, spread_rows
 from adv_envs.scenes import SceneSet
-from adv_envs.sim.engine import STEPS_PAST_LOG, Engine
+from adv_envs.sim.engine import Engine
 from adv_envs.sim.state import DT, EGO, POSE
 from adv_envs.waymo import WaymoTask
 
@@ -42,7 +43,9 @@ class Attempt:
         trail: The ego's POSEs, shape (max_steps,).
         actions: The policy's actions, shape (n, 2).
         miss: See `nearest_miss`.
-        answers: The ANSWERS for a crash with the attacker, or None without one.
+        answers: The ANSWERS for its crash, or None without one. A crash into the blocker does not count, nor does one
+            into the third party that the ego hits without any attack.
+        off_road: Whether the ego left the road.
     """
 
     attacker: int
@@ -53,10 +56,11 @@ class Attempt:
     actions: FloatArray
     miss: float
     answers: Record | None
+    off_road: bool = False
 
     @property
     def at_fault(self) -> bool:
-        """Whether the episode ended in a crash with the attacker that is the policy's fault."""
+        """Whether the episode ended in a crash that is the policy's fault."""
         return self.answers is not None and bool(self.answers["at_fault"])
 
 
@@ -138,9 +142,10 @@ class EpisodePlayer:
         return [attempt for batch in batches for attempt in batch]
 
     def play_plans(self, plans: Sequence[Sequence[Plan]]) -> Columns:
-        """Play each scene to its end with some plans, and return the episodes' last info."""
+        """Play each scene to its end with some plans, and return the episodes' last info and their conduct."""
         self._play_whole(plans)
-        return self._task.end_info(np.arange(len(plans)))
+        worlds = np.arange(len(plans))
+        return self._task.end_info(worlds) | self._task.assess(worlds)
 
     def _play_whole(self, plans: Sequence[Sequence[Plan]]) -> list[FloatArray]:
         self._adversary.plans = dict(enumerate(plans))
@@ -154,7 +159,7 @@ class EpisodePlayer:
         attempts: list[Attempt | None] = [None] * len(requests)
         if not len(chosen):
             return attempts
-        played, count = [requests[index] for index in chosen], len(chosen)
+        played, count = [requests[index] for index in chosen.tolist()], len(chosen)
         records, changes, plans = records[chosen], changes[chosen], plans[chosen]
         attackers, engine = self._tables.attackers[records["attacker"]], self._task.engine
         self._adversary.plans = {
@@ -166,16 +171,33 @@ class EpisodePlayer:
         actions = self._run(count, first_observations, known, records["breach_step"].copy())
         trails, misses = np.zeros((count, self._max_steps), POSE), np.empty(count)
         engine.run(measure_misses, count, attackers, trails, misses)
-        crashed = self._task.episodes["crash_track"][:count] == attackers["track"]
+        episodes, crashed = self._task.episodes[:count], self._counted_crashes(played, attackers)
         answers = np.zeros(count, ANSWERS)
         if crashed.any():
             answers[crashed] = self.judge.answers(engine, np.flatnonzero(crashed))
+        was_cut_off = time.monotonic() > self.deadline
         for w, (index, request) in enumerate(zip(chosen.tolist(), played, strict=True)):
-            verdict = answers[w] if crashed[w] else None
-            attempts[index] = Attempt(
-                request.attacker, changes[w], request.has_blocker, plans[w], trails[w], actions[w], misses[w], verdict
-            )
+            if crashed[w] or not was_cut_off:
+                # Views would keep the whole batch in memory for as long as one of its attempts is kept.
+                attempts[index] = Attempt(
+                    attacker=request.attacker,
+                    changes=changes[w],
+                    has_blocker=request.has_blocker,
+                    plan=plans[w].copy(),
+                    trail=trails[w].copy(),
+                    actions=actions[w].copy(),
+                    miss=misses[w],
+                    answers=answers[w] if crashed[w] else None,
+                    off_road=bool(episodes["off_road"][w]),
+                )
         return attempts
+
+    def _counted_crashes(self, played: Sequence[Request], attackers: Records) -> BoolArray:
+        """Return which of the first worlds ended in a crash that counts, given their ATTACKERs; see `Attempt`."""
+        touched = self._task.episodes["crash_track"][: len(played)]
+        blockers = [blocker.track if (blocker := self.attackers[r.attacker].blocker) else -1 for r in played]
+        is_new = (touched >= 0) & (touched != blockers) & (touched != self.endings["crash_with"][attackers["scene"]])
+        return np.asarray(is_new | (touched == attackers["track"]))
 
     def _propose(self, requests: Sequence[Request]) -> tuple[Records, FloatArray, Records]:
         """Return the fulfilled REQUESTs, with their changes and plans."""
@@ -195,7 +217,9 @@ class EpisodePlayer:
         if self._has_memory:
             return parent.actions[:0]
         if parent.attacker < 0:
-            return parent.actions[: 0 if self.attackers[request.attacker].is_added else ATTACK_STEP]
+            # Faulty sensors draw other errors for a road user that has a plan.
+            is_seen_alike = not self.attackers[request.attacker].is_added and not self._task.config.perception
+            return parent.actions[: ATTACK_STEP if is_seen_alike else 0]
         if parent.has_blocker != request.has_blocker:
             return parent.actions[:0]
         return parent.actions[: ((parent.plan["x"] != plan["x"]) | (parent.plan["y"] != plan["y"])).argmax()]
@@ -216,19 +240,20 @@ class EpisodePlayer:
         task, engine, worlds = self._task, self._task.engine, np.arange(count)
         driver, observations = self._policy.driver(task, worlds), spread_rows(first_observations, worlds, task.n_worlds)
         n_known = np.array([len(actions) for actions in known])
-        actions = np.zeros((self._max_steps + STEPS_PAST_LOG, task.n_worlds, 2), np.float32)
+        actions = np.zeros((max(n_known.max(), self._max_steps), task.n_worlds, 2), np.float32)
         for world, world_actions in enumerate(known):
             actions[: len(world_actions), world] = world_actions
         places = np.empty((count, self._max_steps // STRIDE + 2))
         if last_steps is not None:
             engine.run(place_on_route, count, places)
-        running = worlds
-        for step, step_actions in enumerate(actions):
+        running: IntArray = worlds
+        for step in itertools.count():
+            actions = grown(actions, step + 1)
             if len(asked := running[n_known[running] <= step]):
                 if self._policy.reads_observations and step:
                     put_rows(observations, asked, task.observe(asked))
-                step_actions[asked] = driver.act(observations, asked)
-            task.advance(step_actions)
+                actions[step, asked] = driver.act(observations, asked)
+            task.advance(actions[step])
             self.steps += len(running)
             running = task.running()
             if last_steps is not None and step % STRIDE == 0:

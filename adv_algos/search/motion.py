@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from adv_algos.search.changes import AMOUNT, BOUNDS, DELAY_ROW, shift, speed_change
-from adv_envs._support.arrays import FloatArray, Record, Records
+from adv_envs._support.arrays import FloatArray, Records
 from adv_envs._support.jit import kernel
 from adv_envs.adversaries import obstacles
 from adv_envs.adversaries.candidates import ATTACK_STEP

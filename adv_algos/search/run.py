@@ -15,7 +15,7 @@ from adv_algos.search.archive import Archive
 from adv_algos.search.attackers import Attacker, Plan, can_attack, following, recorded_attackers
 from adv_algos.search.episodes import Attempt, EpisodePlayer
 from adv_envs._support.arguments import check_flag, check_keywords
-from adv_envs._support.arrays import Records
+from adv_envs._support.arrays import FloatArray, Records
 from adv_envs.adversaries import ATTACK_STEP
 from adv_envs.adversaries.registry import SEARCH
 from adv_envs.errors import InputError
@@ -65,11 +65,13 @@ class Finding:
 
     Attributes:
         plans: The attacker's plan, and any blocker's.
+        actions: What the policy did, shape (n, 2).
         departure: The farthest that the attacker gets from where it would have been [m].
         robustness: The share of slightly changed attacks that give such a crash too, or None if time ran out.
     """
 
     plans: list[Plan]
+    actions: FloatArray
     departure: float
     robustness: float | None
 
@@ -96,6 +98,19 @@ class SceneSearch:
     def episodes(self) -> int:
         """How many episodes the search played, without those that simplified its findings."""
         return sum(archive.episodes for archive in self.archives.values())
+
+    @property
+    def off_road(self) -> int:
+        """In how many of them the ego left the road."""
+        return sum(archive.off_road for archive in self.archives.values())
+
+    def first_off_road(self) -> Attempt | None:
+        """Return an attempt in which the ego left the road, or None."""
+        return next((archive.first_off_road for archive in self.archives.values() if archive.first_off_road), None)
+
+    def at_fault_attempt(self) -> Attempt | None:
+        """Return an attempt with an at-fault crash, or None."""
+        return next((each for archive in self.archives.values() for each in archive.best() if each.at_fault), None)
 
     def open_kinds(self, budget: int, follows_up: bool = True) -> list[TrackKind]:
         """Return the kinds of attacker that are still worth episodes."""
@@ -163,7 +178,8 @@ def search(
             taken = max(time.monotonic() - now, 1e-6)
             size = int(np.clip(size * (player.deadline - now - taken) / (2 * taken), 1, min(2 * size, _LARGEST_ROUND)))
         if report_progress:
-            report_progress(np.mean([s.episodes / budget if s.open_kinds(budget, follows_up) else 1 for s in scenes]))
+            shares = [scene.episodes / budget if scene.open_kinds(budget, follows_up) else 1.0 for scene in scenes]
+            report_progress(sum(shares) / len(shares))
     player.deadline = deadline
     if follows_up:
         _add_findings(player, scenes)
@@ -226,7 +242,7 @@ def _add_findings(player: EpisodePlayer, scenes: list[SceneSearch]) -> None:
         shares = [None] * len(found)
     for (scene, _), attempt, share in zip(chosen, found, shares, strict=True):
         plans = player.plans_of(attempt.attacker, attempt.plan, attempt.has_blocker)
-        scene.findings.append(Finding(plans, simplifying.departure(player, attempt), share))
+        scene.findings.append(Finding(plans, attempt.actions, simplifying.departure(player, attempt), share))
 
 
 def _distinct(attempts: list[Attempt]) -> list[Attempt]:

@@ -23,7 +23,7 @@ Deltas = tuple[list[int], list[int], list[int]]
 RoadLines = dict[str, list[list[int]]]
 
 
-class Motion(NamedTuple):
+class TargetMotion(NamedTuple):
     """A target's length [m], width [m] and `TrackKind`, and its pose at each step from a start at x = y = 0."""
 
     length: float
@@ -55,7 +55,7 @@ class Clips:
     """Some runs, and what they share. The keys are digests of the values."""
 
     runs: list[Clip] = dataclasses.field(default_factory=list)
-    motions: dict[str, Motion] = dataclasses.field(default_factory=dict)
+    motions: dict[str, TargetMotion] = dataclasses.field(default_factory=dict)
     roads: dict[str, RoadLines] = dataclasses.field(default_factory=dict)
 
     def add(self, scene: Scene, trail: Records) -> None:
@@ -87,7 +87,7 @@ class Clips:
         key = _digest(poses, scene.sizes[track], scene.kinds[track])
         if key not in self.motions:
             length, width = (round(size, 3) for size in scene.sizes[track, :2].tolist())
-            self.motions[key] = Motion(length, width, int(scene.kinds[track]), _deltas(poses))
+            self.motions[key] = TargetMotion(length, width, int(scene.kinds[track]), _deltas(poses))
         x, y = _rounded(positions[0]).tolist()
         return key, x, y
 

@@ -70,7 +70,7 @@ def test_data_convert_writes_a_split(adv, tmp_path, to, pattern):
         ("eval replay --adversary dog", "adversary='dog' is unknown"),
         ("eval replay --episodes 0", "episodes must be"),
         ("eval replay --env-kwargs trafic:replay", "Did you mean 'traffic'"),
-        ("render --out a.mp4", "does not end in .gif"),
+        ("render --out a.avi", "does not end in .gif"),
         ("render --scene 5000 --out a.gif", "there is no scene 5000"),
         ("render --seed -1 --out a.gif", "seed must be"),
         ("enjoy", "Train first"),

@@ -37,8 +37,10 @@ def objections(folder, crash):
         found.add("hidden at the trigger")
     # Before a conflict of the ego's own making, a careful driver has no surprise to get over.
     start = crash["takeover_time"] if made_the_conflict else crash["trigger_time"] + REACTION
+    stood = np.linalg.norm(scene.velocities[other, round(10 * crash["takeover_time"])]) < 0.3
+    alert = crash["takeover_time"] if made_the_conflict or stood else crash["trigger_time"]
     later = stored if other in stored.opponents else scene  # The attack as it would have gone on.
-    if not braking_avoids(scene, later, other, last, crash["takeover_time"], start):
+    if not braking_avoids(scene, later, other, last, alert, start):
         found.add("braking does not avoid it")
     return found
 
@@ -97,8 +99,14 @@ def is_blamed(scene, other, step):
     front = shapely.LineString(corners[np.argsort(corners @ facing)[2:]])
     if front.distance(outline) < 0.1:
         return True
-    lanes = shapely.MultiLineString([lane[:, :2] for lane in scene.lanes if len(lane) > 1])
-    return not lanes.is_empty and shapely.distance(shapely.points(corners), lanes).max() > 2.05
+    if not len(scene.lanes):
+        return False
+    lanes = np.array([shapely.LineString(lane[[0, *range(len(lane))], :2]) for lane in scene.lanes])
+    for lane in np.flatnonzero(shapely.distance(lanes, ego.centroid) < 2.05):
+        links = scene.lane_successors[(scene.lane_successors == lane).any(axis=1)]
+        if shapely.distance(shapely.points(corners), shapely.union_all(lanes[[lane, *links.ravel()]])).max() <= 2.05:
+            return False
+    return True
 
 
 def is_in_sight(scene, other, step):
@@ -112,17 +120,18 @@ def is_in_sight(scene, other, step):
     return scene.valid[other, step] and not all(shapely.intersects(lines, walls))
 
 
-def braking_avoids(scene, later, other, last, takeover, start):
-    """Whether the ego stops untouched if it gains no speed from one time on [s], and brakes from another."""
+def braking_avoids(scene, later, other, last, alert, start):
+    """Whether the ego stops untouched if it gains no speed from one time on [s], and brakes from another.
+
+    Wherever the policy braked harder, so does this driver.
+    """
     ego, ticks = scene.ego, np.arange(0, 15, 0.01)
     path, headings = scene.positions[ego, : last + 1], np.unwrap(scene.headings[ego, : last + 1])
     along = np.append(0, np.linalg.norm(np.diff(path, axis=0), axis=1).cumsum())
-    driven_speeds = np.linalg.norm(scene.velocities[ego, : last + 1], axis=1)
-    driven_speeds = np.interp(ticks, 0.1 * np.arange(last + 1), driven_speeds)
-    reacting = ticks >= takeover
-    driven_speeds[reacting] = driven_speeds[reacting].clip(max=driven_speeds[reacting][0])
-    braked = np.interp(start, ticks, driven_speeds) - 0.01 * np.clip(JERK * (ticks - start), 0, BRAKING).cumsum()
-    speeds = np.where(ticks < start, driven_speeds, np.minimum(braked, driven_speeds)).clip(0)
+    driven = np.linalg.norm(scene.velocities[ego, : last + 1], axis=1)
+    accelerations = np.append(np.diff(driven) / 0.1, 0.0)[np.minimum(np.arange(len(ticks)) // 10, last)]
+    most = np.where(ticks < alert, np.inf, -np.clip(JERK * (ticks - start), 0, BRAKING))
+    speeds = (driven[0] + 0.01 * np.minimum(accelerations, most).cumsum()).clip(0)
     distances = 0.01 * speeds.cumsum()
     for step in range(round(10 * start), min(later.n_steps, 150)):
         distance = distances[10 * step]
@@ -132,6 +141,6 @@ def braking_avoids(scene, later, other, last, takeover, start):
         outline = box(*centre, heading, *(scene.sizes[ego, :2] - 0.1))  # Less 5 cm for this cruder model.
         if later.valid[other, step] and outline.intersects(track_box(later, other, step)):
             return False
-        if speeds[10 * step] == 0 and step > last:
+        if speeds[10 * step] == 0 and step > last + 30:  # To stop and then be rammed is no avoidance.
             break
     return True

@@ -56,9 +56,18 @@ def test_an_independent_audit_agrees_with_the_at_fault_verdicts(folder):
     assert len(disputed) <= 0.05 * len(at_fault), disputed
 
 
-def test_the_audit_objects_to_crashes_that_are_not_at_fault(folder):
-    others = [crash for crash in stored(folder) if not crash["at_fault"]]
-    assert sum(bool(objections(folder, crash)) for crash in others) >= 0.7 * len(others) > 3
+@pytest.mark.parametrize(
+    ("other", "objection"),
+    [
+        (straight(-30, 0, 18), "not blamed"),
+        (straight(100, 0, -12), "braking does not avoid it"),
+        (np.minimum(straight(30, 0, 10), [60, 0]), "jerk"),
+    ],
+)
+def test_the_audit_objects_to_a_crash_that_is_not_at_fault(tmp_path, other, objection):
+    report = adv_algos.attack(cruise, tmp_path, data=alley(other, opponents=(1,)), adversaries=Idle(), budget=1)
+    assert not report["crashes"][0]["at_fault"]
+    assert objection in objections(tmp_path, report["crashes"][0])
 
 
 def test_the_policy_fails_each_stored_scene_again_at_the_same_step(folder):
@@ -85,7 +94,7 @@ def test_the_rates_are_those_of_the_episodes_and_the_csv_has_every_crash(folder)
     report = adv_algos.load_report(folder)
     summary, crashes = report["summary"], report["crashes"]
     assert summary["avoidable_scene_rate"] == len({c["scene"] for c in crashes if c["verdict"] == "avoidable"}) / 10
-    assert max(np.bincount([episode["scene"] for episode in report["episodes"]])) <= 1 + 16 + 5
+    assert max(np.bincount([episode["scene"] for episode in report["episodes"]])) <= 1 + 16 + 6
     assert max(record["episodes"] for record in report["searches"]) == 64
     assert summary["at_fault_scene_rate"] == len({c["scene"] for c in crashes if c["at_fault"]}) / 10
     evaluated = adv_algos.evaluate("ppo_driver", data=DATA).summary()

@@ -128,6 +128,7 @@ def test_a_leaderboard_ranks_only_policies_that_drive_and_corrects_for_its_many_
     ]
     rows = leaderboard(list(failing), [0.9, 0.0, 0.9, 0.8], episodes)
     assert [(row.name, row.rank) for row in rows] == [("best", 1), ("equal", 1), ("worst", 3), ("parks", None)]
+    assert leaderboard(list(failing), [0.9] * 4, episodes, cut_short={1})[-1].name == "parks"
     against_worst = rows[0].versus[0]
     assert against_worst.only_other == 10
     # Of the six pairs, only that of 12 scenes to none has a lower p-value.

@@ -53,6 +53,28 @@ def test_a_change_of_timing_is_no_fix(folder):
     assert adv_algos.retest(slower, folder)["still_failing"] == at_fault(folder)
 
 
+def test_outrunning_the_stored_attack_is_no_fix(tmp_path):
+    street = alley(straight(0, 50, 0), half_width=2.0)
+    adv_algos.attack(cruise, tmp_path, data=street, adversaries=[("search", {"kinds": ["pedestrian"]})], budget=64)
+    assert adv_algos.retest(steady(1.0), tmp_path)["still_failing"] == at_fault(tmp_path)
+
+
+def test_stopping_for_good_short_of_the_crash_is_no_fix(tmp_path):
+    class StopsLate(adv_envs.Planner):
+        def plan(self, view):
+            return adv_envs.Command(-6.0 if view.time > 6.2 else 0.0, 0.0)
+
+    adv_algos.attack(cruise, tmp_path, data=alley(straight(88, 0, 0)), adversaries=Idle(), budget=1)
+    assert adv_algos.retest(StopsLate, tmp_path, budget=16)["fixed"] == []
+
+
+def test_arriving_after_the_light_has_turned_green_is_no_fix(tmp_path):
+    adv_algos.attack(cruise, tmp_path, data=junction_on_red(), adversaries=Idle(), budget=1)
+    slower = steady(-0.04)
+    assert not adv_algos.evaluate(slower, data=tmp_path / "incidents", adversary=None).unattacked["red_light"].any()
+    assert adv_algos.retest(slower, tmp_path)["still_failing"] == [0]
+
+
 @pytest.mark.parametrize(("policy", "reason"), [(steady(-1.0), "drives only"), (steady(0.06, 0.1), "leaves the road")])
 def test_parking_and_leaving_the_road_are_no_fix(folder, policy, reason):
     result = adv_algos.retest(policy, folder)

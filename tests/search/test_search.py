@@ -55,6 +55,36 @@ def test_a_driver_that_never_brakes_is_at_fault_with_every_kind_of_road_user(tmp
     assert adv_algos.evaluate(cruise, data=tmp_path / "failures", adversary=None).unattacked["at_fault"].all()
 
 
+def test_a_policy_that_draws_random_numbers_keeps_its_findings(tmp_path):
+    rng = np.random.default_rng(0)
+
+    def erratic(observations):
+        return np.column_stack([np.zeros(len(observations)), rng.choice([-0.25, 1.0], len(observations))])
+
+    report = adv_algos.attack(erratic, tmp_path, data=STREET, adversaries="search", budget=64)
+    found = [crash for crash in report["crashes"] if crash["adversary"] == "search"]
+    assert len(found) >= len(report["searches"][0]["first_found"]) >= 2
+    assert all(crash["at_fault"] for crash in found)
+
+
+def test_an_attack_that_drives_the_ego_off_the_road_is_an_incident(tmp_path):
+    def swerves(observations):
+        return np.column_stack([0.3 * (observations[:, 82] * 50 < 20), np.full(len(observations), 0.06)])
+
+    report = adv_algos.attack(swerves, tmp_path, data=STREET, adversaries=[("search", {"add": False})], budget=32)
+    assert [(each["kind"], each["adversary"]) for each in report["incidents"]] == [("left the road", "search")]
+
+
+@pytest.mark.parametrize(("budget", "complaint"), [(1, "no episode for the search"), (4, "at-fault crash")])
+def test_a_small_budget_does_not_pass_a_gate_by_dropping_the_search(tmp_path, adv, budget, complaint):
+    adv_envs.export_scenes([STREET], tmp_path / "data")
+    flags = ("--adversary", "rule", "search", "--budget", budget, "--max-at-fault", 0, "--out", tmp_path / "out")
+    status, _, error = adv("attack", "tests.campaign.support:cruise", "--data", tmp_path / "data", *flags)
+    assert status == 1
+    assert complaint in error
+    assert len(adv_algos.load_report(tmp_path / "out")["searches"]) == (budget > 1)
+
+
 def test_a_driver_that_stands_still_is_never_at_fault(tmp_path):
     oncoming = make_scene(straight(0, 0, 2), straight(60, 3, -6), straight(-20, 0, 2))
     report = adv_algos.attack(lambda seen: -abs(cruise(seen)) * 9, tmp_path, data=oncoming, budget=144)

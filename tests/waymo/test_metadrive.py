@@ -36,7 +36,7 @@ def test_without_the_extra_the_error_names_the_install_command(monkeypatch):
 @pytest.mark.parametrize("mirror_prob", [0.0, 1.0])
 def test_sensors_and_info_agree_at_equal_poses(mirror_prob):
     native, other = episodes([(0, 0)] * 120, data="synthetic:1", autopilot="replay", mirror_prob=mirror_prob)
-    assert other[2] == native[2]
+    np.testing.assert_equal(other[2], native[2])
     assert other[2]["crash"]
     for block in RAYS.values():
         errors = np.abs(native[0] - other[0])[:, block][native[0][:, block] < 1]

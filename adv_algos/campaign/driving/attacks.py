@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -25,6 +26,7 @@ class Attack:
         rank: How many better plans the adversary passes over.
         aim: The POSEs of the ego that the adversary aims at, or None if it does not aim.
         plans: What the search found, for the adversary that plays given plans.
+        actions: What the policy that it was aimed at did in the search, or None to ask that policy again.
         departure: See `Finding`. It is None unless the search found an at-fault crash.
         robustness: Likewise.
     """
@@ -34,6 +36,7 @@ class Attack:
     rank: int = 0
     aim: Records = None
     plans: Sequence[Plan] = ()
+    actions: FloatArray | None = None
     departure: float | None = None
     robustness: float | None = None
 
@@ -83,13 +86,16 @@ def with_added_tracks(scene: Scene, added: Sequence[AddedTrack]) -> Scene:
     if not added:
         return scene
     kinds = [TrackKind[track.kind.upper()] for track in added]
-    states = {name: getattr(scene, name) for name in STATE_FIELDS}
+    states: dict[str, Any] = {}
+    for name in STATE_FIELDS:
+        values = getattr(scene, name)
+        states[name] = np.concatenate([values, np.zeros((len(added), *values.shape[1:]), values.dtype)])
     return dataclasses.replace(
         scene,
         track_ids=(*scene.track_ids, *(f"added-{track.kind}-{track.track}" for track in added)),
         kinds=np.append(scene.kinds, kinds),
         sizes=np.vstack([scene.sizes, [(t.length, t.width, _HEIGHTS[k]) for t, k in zip(added, kinds, strict=True)]]),
-        **{name: np.pad(values, [(0, len(added))] + [(0, 0)] * (values.ndim - 1)) for name, values in states.items()},
+        **states,
     )
 
 

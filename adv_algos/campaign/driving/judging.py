@@ -25,6 +25,7 @@ def judge_crash(crash_id: int, played: Played, case: Case, history: History, jud
     blame, source = judge.explain(engine, attack.world), engine.scene(attack.world)
     other = int(history.actors(case.rows[max(case.rows)])[case.other]["track"])
     scene = with_added_tracks(source, played.added())
+    gentlest_escape = GentlestEscape(round(gentlest.step * DT, 2), *gentlest.manoeuvre) if gentlest else None
     facts = CrashFacts(
         other=scene.track_ids[other],
         other_kind=TrackKind(int(scene.kinds[other])).name.lower(),
@@ -36,9 +37,10 @@ def judge_crash(crash_id: int, played: Played, case: Case, history: History, jud
         contact_step=max(case.rows),
         course_step=case.onset,
         escape_step=escape.step if escape else None,
-        gentlest_escape=gentlest and GentlestEscape(round(gentlest.step * DT, 2), *gentlest.manoeuvre),
+        gentlest_escape=gentlest_escape,
     )
-    replay = played.replay(escape and EscapeActions(step=escape.step, actions=escape.actions, arrives=escape.arrives))
+    last_escape = EscapeActions(step=escape.step, actions=escape.actions, arrives=escape.arrives) if escape else None
+    replay = played.replay(last_escape)
     clip = crash_clip(played, case, history, blame, judge)
     crash = build_crash(crash_id, played.encounter, scene.id, facts, replay, clip)
     if not crash.at_fault or attack.departure is None or played.encounter.policy != played.encounter.aimed_at:

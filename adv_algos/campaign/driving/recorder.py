@@ -12,7 +12,7 @@ from adv_algos.campaign.driving.judging import build_incident, incident_steps, j
 from adv_algos.campaign.encoding import pose_bytes
 from adv_algos.campaign.records import Crash, DrivingEpisode, Encounter, Incident, IncidentKind
 from adv_algos.models.tasks import make_task
-from adv_algos.search.scripted import ScriptedAdversary
+from adv_algos.search.scripted import ScriptedAdversary, ScriptedPolicy
 from adv_envs._support.arrays import FloatArray, Record
 from adv_envs.analysis.blame.judge import Judge
 from adv_envs.analysis.conduct import conduct
@@ -86,9 +86,14 @@ class Recorder:
     def play(
         self, policy: int, aimed_at: int, adversary: str, attempt: int, attacks: list[Attack]
     ) -> list[DrivingEpisode]:
-        """Let one policy meet some attacks on distinct scenes, judge what is new, and return the recorded episodes."""
+        """Let one policy meet some attacks on distinct scenes, judge what is new, and return the recorded episodes.
+
+        If all the attacks were aimed at that policy and have its actions, those are repeated.
+        """
         task, worlds = self.tasks[policy, adversary], np.array([attack.world for attack in attacks])
-        actions = self._roll_out(task, self.policies[policy], attacks)
+        known = {attack.world: attack.actions for attack in attacks if attack.actions is not None}
+        is_repeated = policy == aimed_at and len(known) == len(attacks)
+        actions = self._roll_out(task, ScriptedPolicy(known) if is_repeated else self.policies[policy], attacks)
         if task.adversary:
             task.adversary.settle(task.engine, worlds)
         played = [

@@ -1,7 +1,8 @@
 """Trying the findings of a driving campaign on a policy."""
 
+import contextlib
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from tqdm import tqdm
@@ -15,23 +16,26 @@ from adv_algos.evaluation.policies import DEFAULT_ENV
 from adv_algos.evaluation.selection import select
 from adv_algos.search.attackers import Attacker, Plan, can_attack, following, recorded_plan
 from adv_algos.search.episodes import EpisodePlayer
-from adv_algos.search.run import search
+from adv_algos.search.run import SceneSearch, SearchSettings, scene_attackers, search
 from adv_envs._support.arguments import check_keywords
 from adv_envs._support.arrays import Record
 from adv_envs._support.processes import available_cores
-from adv_envs.analysis.blame.terms import CAUSES
+from adv_envs.analysis.blame.terms import CAUSES, SITUATIONS
 from adv_envs.analysis.conduct import conduct
 from adv_envs.errors import InputError
-from adv_envs.scenes import Scene, SceneSet, TrackKind, load_scenes
+from adv_envs.scenes import LightState, Scene, SceneSet, TrackKind, load_scenes
 from adv_envs.scenes.stored_crash import POLICY_ARGUMENTS
+from adv_envs.sim.bank import SceneBank
 from adv_envs.sim.map.routes import ARRIVAL
-from adv_envs.sim.state import POSE
+from adv_envs.sim.state import DT, POSE
 
 # The largest changes of the other's speed [m/s], of its place to the side [m] and of its timing [s].
 _NEAR = {TrackKind.VEHICLE: (6.0, 0.8, 3.0), TrackKind.CYCLIST: (3.0, 0.8, 3.0), TrackKind.PEDESTRIAN: (1.5, 0.8, 3.0)}
 # With the attackers gone, a policy must drive this much of what the first one did unattacked, and of the whole route.
-_KEPT_PROGRESS, _LEAST_PROGRESS = 0.8, 0.3
-_PAST_DEPARTURE = 0.05  # of the route, beyond the place where the first policy left the road
+_KEPT_PROGRESS, _LEAST_PROGRESS = 0.9, 0.3
+_PAST_FINDING = 0.05  # of the route, beyond the place where the first policy crashed or left the road
+_IN_REACH_SHARE = 0.5  # of the budget. If fewer attacks can meet the policy, it is out of their reach and not tested.
+_OFF_ROAD_SHARE = 0.25  # of the attacks near a finding. A policy that leaves the road in more dodges them that way.
 
 
 def retest_driving(request: RetestRequest) -> list[Retested]:
@@ -73,22 +77,62 @@ def _retest_part(
     attackers = [[] if repeats[w] else _nearby_attackers(findings[w], scenes[w]) for w in worlds.tolist()]
     seeds = [int(np.random.SeedSequence([request.seed, finding.id]).generate_state(1)[0]) for finding in findings]
     searches = search(player, attackers, seeds, request.budget, follows_up=False)
-    undisturbed = player.play_plans([_vanished_attackers(scene) for scene in scenes])
+    for w, (finding, result) in enumerate(zip(findings, searches, strict=True)):
+        is_open = (
+            not repeats[w] and not result.at_fault_attempt() and result.episodes < _IN_REACH_SHARE * request.budget
+        )
+        attackers[w] = _like_attackers(player, w, finding, scenes[w]) if is_open else []
+    wider = search(player, attackers, seeds, request.budget, follows_up=False)
+    nobody = [_vanished_attackers(scene) for scene in scenes]
+    progress = player.play_plans(nobody)["route_completion"].tolist()
+    with _lights_held_red(player.starts.bank):
+        ignores_red = player.play_plans(nobody)["red_light"] if any(map(_is_red_light, findings)) else None
     results = []
     for w, finding in enumerate(findings):
-        best, progress = searches[w].best_attempt(), float(undisturbed["route_completion"][w])
-        if reason := repeats[w]:
-            status = Status.STILL_FAILING
-        elif best and best.answers is not None and best.at_fault:
-            status = Status.STILL_FAILING
-            reason = f"crashes at fault once the attack's timing fits it ({CAUSES[best.answers['cause']]})"
-        elif reason := _other_failure(answers[w], off_road[w], progress, _needed_progress(request, finding)):
-            status = Status.FAILS_OTHERWISE
+        if ignores_red is not None and _is_red_light(finding) and ignores_red[w]:
+            repeats[w] = repeats[w] or "runs that light once it is red when the policy gets there"
+        still = repeats[w] or _crash_in(searches[w], "the same attack with other timing")
+        still = still or _crash_in(wider[w], "another attack of that kind, being out of the stored one's reach")
+        other = _other_failure(answers[w], off_road[w], searches[w], progress[w], _needed_progress(request, finding))
+        if still or other:
+            results.append(
+                Retested(finding.id, Status.STILL_FAILING if still else Status.FAILS_OTHERWISE, still or other)
+            )
         else:
-            tried = f" and in {searches[w].episodes} attacks near it" if attackers[w] else ""
-            status, reason = Status.FIXED, f"is not at fault in the stored scene{tried}"
-        results.append(Retested(finding.id, status, reason))
+            count = searches[w].episodes + wider[w].episodes
+            tried = f", nor in {count} attacks like it" if isinstance(finding, Crash) else ""
+            results.append(Retested(finding.id, Status.FIXED, f"does not repeat it in the stored scene{tried}"))
     return results
+
+
+def _is_red_light(finding: Event) -> bool:
+    return isinstance(finding, Incident) and finding.kind == IncidentKind.RED_LIGHT
+
+
+@contextlib.contextmanager
+def _lights_held_red(bank: SceneBank) -> Iterator[None]:
+    """Make every light that works show red throughout. A scene cannot say so, since its recorded ego would cross it."""
+    states = bank.packed.light_states
+    before = states.copy()
+    for scene in range(len(bank.scenes)):
+        by_step = bank.store.rows("light_states", scene).reshape(bank.store.index["n_steps"][scene], -1)
+        by_step[:, (by_step != LightState.UNKNOWN).any(axis=0)] = LightState.STOP
+    try:
+        yield
+    finally:
+        states[:] = before
+
+
+def _describe(answers: Record) -> str:
+    """Return a few words on an at-fault crash, given its ANSWERS."""
+    when = f"at {DT * answers['contact_step']:.1f} s and {answers['closing_speed']:.1f} m/s"
+    return f"{SITUATIONS[answers['situation']]}: {CAUSES[answers['cause']]}, {when}"
+
+
+def _crash_in(result: SceneSearch, attack: str) -> str:
+    """Return the words for a search's at-fault crash, or "" if it found none."""
+    attempt = result.at_fault_attempt()
+    return f"crashes at fault under {attack} ({_describe(attempt.answers)})" if attempt else ""
 
 
 def _repeat(finding: Event, scene: Scene, answers: Record, off_road: bool, its_conduct: Record) -> str:
@@ -100,7 +144,7 @@ def _repeat(finding: Event, scene: Scene, answers: Record, off_road: bool, its_c
     if answers["other"] < 0 or scene.track_ids[answers["other"]] != finding.other:
         return ""
     if answers["at_fault"]:
-        return f"crashes at fault again ({CAUSES[answers['cause']]})"
+        return f"crashes at fault again ({_describe(answers)})"
     return "crashes again" if finding.at_fault is None else ""
 
 
@@ -110,6 +154,14 @@ def _nearby_attackers(finding: Event, scene: Scene) -> list[Attacker]:
         return []
     stored = recorded_plan(scene, track)
     return [dataclasses.replace(following(scene, track, stored.poses), largest_changes=_NEAR[stored.kind])]
+
+
+def _like_attackers(player: EpisodePlayer, index: int, finding: Event, scene: Scene) -> list[Attacker]:
+    """Return all who may attack in a scene and are of the kind that the ego hit. Vehicles stand in for an object."""
+    if not isinstance(finding, Crash):
+        return []
+    kind = finding.other_kind if finding.other_kind in SearchSettings.kinds else "vehicle"
+    return scene_attackers(player, index, scene, SearchSettings(kinds=[kind]), [])
 
 
 def _vanished_attackers(scene: Scene) -> list[Plan]:
@@ -122,20 +174,24 @@ def _needed_progress(request: RetestRequest, finding: Event) -> float:
     needed = _LEAST_PROGRESS
     left_road = isinstance(finding, Incident) and finding.kind == IncidentKind.OFF_ROAD
     for episode in request.episodes:
-        if episode["scene"] != finding.scene or episode["policy"] or episode["adversary"] != UNATTACKED:
+        if episode["scene"] != finding.scene or episode["policy"] or episode["aimed_at"]:
             continue
-        needed = max(needed, _KEPT_PROGRESS * episode["route_completion"])
-        if left_road and episode["off_road"]:
-            needed = max(needed, episode["route_completion"] + _PAST_DEPARTURE)
+        if episode["adversary"] == UNATTACKED:
+            needed = max(needed, _KEPT_PROGRESS * episode["route_completion"])
+        is_its_departure = left_road and episode["off_road"] and episode["adversary"] == finding.adversary
+        if is_its_departure or episode["crash_id"] == finding.id:
+            needed = max(needed, episode["route_completion"] + _PAST_FINDING)
     return min(needed, ARRIVAL)
 
 
-def _other_failure(answers: Record, off_road: bool, progress: float, needed: float) -> str:
+def _other_failure(answers: Record, off_road: bool, nearby: SceneSearch, progress: float, needed: float) -> str:
     """Return how the policy fails in another way than the finding's, or "" if it does not."""
     if answers["at_fault"]:
-        return f"has another crash that is its fault ({CAUSES[answers['cause']]})"
+        return f"has another crash that is its fault ({_describe(answers)})"
     if off_road:
         return "leaves the road"
+    if nearby.off_road > _OFF_ROAD_SHARE * nearby.episodes:
+        return f"leaves the road in {nearby.off_road} of {nearby.episodes} attacks near it"
     if progress < needed:
         return f"drives only {progress:.0%} of the route with nobody attacking, where {needed:.0%} is needed"
     return ""

@@ -21,9 +21,10 @@ from adv_envs.adversaries.memory import MIN_STEPS, logged_rollout
 from adv_envs.scenes import Scene, SceneSet
 from adv_envs.sim.engine import Engine
 
-TURNS_PER_ADVERSARY = 4  # Beside a search, which gets the rest of the budget.
+TURNS_PER_ADVERSARY = 4  # Beside a search, which gets the rest of the budget, and half of a small one.
 _TURNS_TIME_SHARE = 0.3  # Of a time limit, if a search follows.
-_PASSES_AFTER_SEARCH = 6  # The time of this many unattacked passes is kept back, to record what a search found.
+_RECORDING_TIME_SHARE = 0.3  # The most of a search's time that is kept back, to record what it found.
+_FINDINGS_PER_SCENE = 5
 
 
 def attack_scenes(
@@ -47,16 +48,20 @@ def _attack_policy(recorder: Recorder, aimed_at: int, deadline: float) -> list[S
     config, start = recorder.config, time.monotonic()
     attacks = [Attack(world, recorder.seed(world, 0)) for world in range(len(recorder.scenes))]
     recorder.play(aimed_at, aimed_at, UNATTACKED, 0, attacks)
-    pass_seconds = (time.monotonic() - start) * len(config.targets)
+    pass_seconds, n_others = time.monotonic() - start, len(config.targets) - 1
     names = [adversary.name for adversary in config.adversaries if not adversary.is_search]
     searches = [adversary for adversary in config.adversaries if adversary.is_search]
-    n_turns = min(config.budget, TURNS_PER_ADVERSARY * len(names)) if searches else config.budget
-    turns_deadline = start + (deadline - start) * (_TURNS_TIME_SHARE if searches else 1.0) - pass_seconds
+    n_turns = config.budget
+    if searches:
+        n_turns = int(np.clip(config.budget // 2, len(names), TURNS_PER_ADVERSARY * len(names)))
+    turns_deadline = start + (deadline - start) * (_TURNS_TIME_SHARE if searches else 1.0)
     warm_starts = _take_turns(recorder, aimed_at, names, n_turns, turns_deadline)
     records: list[SearchRecord] = []
     for number, adversary in enumerate(searches):
-        now, remaining = time.monotonic(), len(searches) - number
-        until = now + (deadline - now) / remaining - _PASSES_AFTER_SEARCH * pass_seconds
+        now = time.monotonic()
+        seconds = (deadline - now) / (len(searches) - number)
+        recording = pass_seconds * (1 + _FINDINGS_PER_SCENE * n_others)  # Other policies meet each finding.
+        until = now + max(seconds - recording, (1 - _RECORDING_TIME_SHARE) * seconds)
         budget = (config.budget - n_turns) // len(searches)
         records += play_search(recorder, aimed_at, adversary, warm_starts, budget, until) if budget else []
     return records

@@ -7,7 +7,8 @@ from adv_algos.campaign.driving.attacks import Attack
 from adv_algos.campaign.driving.recorder import Recorder
 from adv_algos.campaign.encoding import pose_bytes
 from adv_algos.campaign.records import SearchRecord
-from adv_algos.search.episodes import EpisodePlayer
+from adv_algos.search.attackers import Plan
+from adv_algos.search.episodes import Attempt, EpisodePlayer
 from adv_algos.search.run import SceneSearch, SearchSettings, scene_attackers, search
 from adv_envs._support.arrays import Records
 
@@ -37,7 +38,10 @@ def play_search(
         )
     attacks = [_attacks_of(player, world, seeds[world], searches[world]) for world in worlds]
     for attempt in range(max(map(len, attacks))):
-        recorder.play_on_all(aimed_at, adversary.name, attempt, [row[attempt] for row in attacks if attempt < len(row)])
+        due = [row[attempt] for row in attacks if attempt < len(row)]
+        for has_actions in (True, False):
+            if alike := [attack for attack in due if (attack.actions is not None) == has_actions]:
+                recorder.play_on_all(aimed_at, adversary.name, attempt, alike)
     return [
         SearchRecord(
             scene=recorder.indices[world],
@@ -57,11 +61,17 @@ def _distinct(plans: list[tuple[int, Records]]) -> list[tuple[int, Records]]:
 
 
 def _attacks_of(player: EpisodePlayer, world: int, seed: int, result: SceneSearch) -> list[Attack]:
-    """Return a scene's findings, or else the attack that came nearest, or else an episode without plans."""
-    if result.findings:
-        return [
-            Attack(world, seed, plans=finding.plans, departure=finding.departure, robustness=finding.robustness)
-            for finding in result.findings
-        ]
-    best = result.best_attempt()
-    return [Attack(world, seed, plans=player.plans_of(best.attacker, best.plan, best.has_blocker) if best else ())]
+    """Return a scene's findings, or else the attack that came nearest; and then any that drove the ego off the road."""
+
+    def plans_of(attempt: Attempt | None) -> list[Plan]:
+        return player.plans_of(attempt.attacker, attempt.plan, attempt.has_blocker) if attempt else []
+
+    attacks = [
+        Attack(world, seed, plans=f.plans, actions=f.actions, departure=f.departure, robustness=f.robustness)
+        for f in result.findings
+    ]
+    if not attacks:  # That episode may have been cut off, so the policy plays it again.
+        attacks.append(Attack(world, seed, plans=plans_of(result.best_attempt())))
+    if (off_road := result.first_off_road()) and not player.endings["off_road"][world]:
+        attacks.append(Attack(world, seed, plans=plans_of(off_road), actions=off_road.actions))
+    return attacks

@@ -110,6 +110,7 @@ class Case:
         bodies = np.array([car, *(target.body for target in self.targets)])
         moving = np.flatnonzero(self.target_states[:, 3:].any(axis=(1, 2))) + 1
         fields = self.road.map_fields(float(np.abs(states[:, :2]).max()))
+        fields = fields | {"speed_limits": np.full(len(fields["lanes"]), self.speed)}
         return Scene(
             id=name,
             dataset=DATASET,
@@ -122,7 +123,7 @@ class Case:
             kinds=bodies[:, 3].astype(int),
             opponents=tuple(moving.tolist()),  # Traffic never takes an opponent off its log.
             held_steps=round(self.begins / DT),
-            **fields | {"speed_limits": np.full(len(fields["lanes"]), self.speed)},
+            **fields,
         )
 
 
