@@ -300,6 +300,11 @@ class Crash(Event):
     departure: float | None = None
     robustness: float | None = None
 
+    @property
+    def counts(self) -> bool:
+        """Whether either verdict is against the policy: the crash is at fault, or avoidable with hindsight."""
+        return bool(self.at_fault) or self.verdict == Verdict.AVOIDABLE
+
 
 class IncidentKind(enum.StrEnum):
     """A fault of the policy that is no crash."""
@@ -420,15 +425,12 @@ def select_crashes_to_store(crashes: Sequence[Crash], avoidable_only: bool) -> l
     def encounter_of(crash: Crash) -> Encounter:
         return Encounter(scene=crash.scene, policy=crash.policy, aimed_at=crash.aimed_at, adversary=crash.adversary)
 
-    def counts(crash: Crash) -> bool:
-        return bool(crash.at_fault) or crash.verdict == Verdict.AVOIDABLE
-
-    covered = {encounter_of(crash) for crash in crashes if counts(crash)}
+    covered = {encounter_of(crash) for crash in crashes if crash.counts}
     selected = []
     for crash in crashes:
         is_only_example = not avoidable_only and crash.aimed_at == crash.policy and encounter_of(crash) not in covered
         covered.add(encounter_of(crash))
-        if counts(crash) or is_only_example:
+        if crash.counts or is_only_example:
             selected.append(crash)
         else:
             selected.append(dataclasses.replace(crash, stored=False, replay=None, clip=None, approach=None))

@@ -37,21 +37,27 @@ class Archive:
         attackers: The attackers, by their index in the `EpisodePlayer`.
         unattacked: The scene's episode without attack.
         guided: False draws every attack at random instead, as a baseline.
+        situation: The code of the only `Situation` in which an at-fault crash counts as found, or None for any.
 
     Attributes:
         episodes: How many attempts were played.
-        first_found: The value of `episodes` at the first at-fault crash, or None.
+        found: The first attempt with an at-fault crash, or None.
+        first_found: The value of `episodes` then, or None.
         off_road: In how many attempts the ego left the road.
         first_off_road: The first of those, or None.
     """
 
-    def __init__(self, attackers: dict[int, Attacker], unattacked: Attempt, guided: bool) -> None:
+    def __init__(
+        self, attackers: dict[int, Attacker], unattacked: Attempt, guided: bool, situation: int | None
+    ) -> None:
+        self._situation = situation
         self._attackers, self._unattacked, self._guided = attackers, unattacked, guided
         self._untried = [index for index, attacker in attackers.items() if attacker.is_warm_start]
         self._fresh_starts = dict.fromkeys(attackers, 0)
         self._parents: dict[Hashable, _Parent] = {}
         self.episodes = self.off_road = 0
         self.first_off_road: Attempt | None = None
+        self.found: Attempt | None = None
         self.first_found: int | None = None
 
     def requests(self, count: int, rng: np.random.Generator) -> list[Request]:
@@ -89,8 +95,8 @@ class Archive:
             if attempt is None:
                 continue
             self.episodes += 1
-            if attempt.at_fault and self.first_found is None:
-                self.first_found = self.episodes
+            if self.found is None and self._counts(attempt):
+                self.found, self.first_found = attempt, self.episodes
             if attempt.off_road:
                 self.off_road, self.first_off_road = self.off_road + 1, self.first_off_road or attempt
             kind, cost = _rate(attempt)
@@ -99,6 +105,10 @@ class Archive:
                 # A tiny gain must not renew a parent's turn, or the search would polish a dead end for ever.
                 children = known.children if known and cost > known.cost - 0.1 * abs(known.cost) else 0
                 self._parents[attempt.attacker, kind] = _Parent(attempt, cost, children)
+
+    def _counts(self, attempt: Attempt) -> bool:
+        answers = attempt.answers
+        return answers is not None and attempt.at_fault and self._situation in (None, answers["situation"])
 
     def best(self) -> list[Attempt]:
         """Return the kept attempts: those at fault first, the most severe ahead, and then the most promising."""

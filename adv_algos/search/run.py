@@ -110,7 +110,7 @@ class SceneSearch:
 
     def at_fault_attempt(self) -> Attempt | None:
         """Return an attempt with an at-fault crash, or None."""
-        return next((each for archive in self.archives.values() for each in archive.best() if each.at_fault), None)
+        return next((archive.found for archive in self.archives.values() if archive.found), None)
 
     def open_kinds(self, budget: int, follows_up: bool = True) -> list[TrackKind]:
         """Return the kinds of attacker that are still worth episodes."""
@@ -153,6 +153,7 @@ def search(
     *,
     guided: bool = True,
     follows_up: bool = True,
+    situations: Sequence[int | None] | None = None,
     deadline: float = math.inf,
     report_progress: Callable[[float], object] | None = None,
 ) -> list[SceneSearch]:
@@ -166,10 +167,11 @@ def search(
         guided: See `SearchSettings`.
         follows_up: Whether to look for other and more severe crashes after the first, and to simplify them. If not,
             the result has no `findings`, and only says whether there is one.
+        situations: For each scene, the code of the only `Situation` that counts, or None for any.
         deadline: The `time.monotonic` by which to return.
         report_progress: A function to call after each round, with the share of the work that is done.
     """
-    scenes = _start(player, attackers, seeds, guided)
+    scenes = _start(player, attackers, seeds, guided, situations or [None] * len(seeds))
     now = time.monotonic()
     player.deadline = now + (_SEARCH_TIME_SHARE if follows_up else 1.0) * (deadline - now)
     size = _LARGEST_ROUND if deadline == math.inf else _FIRST_TIMED_ROUND
@@ -187,7 +189,11 @@ def search(
 
 
 def _start(
-    player: EpisodePlayer, attackers: Sequence[Sequence[Attacker]], seeds: Sequence[int], guided: bool
+    player: EpisodePlayer,
+    attackers: Sequence[Sequence[Attacker]],
+    seeds: Sequence[int],
+    guided: bool,
+    situations: Sequence[int | None],
 ) -> list[SceneSearch]:
     scene_of = [scene for scene, found in enumerate(attackers) for _ in found]
     everybody = [attacker for found in attackers for attacker in found]
@@ -198,9 +204,10 @@ def _start(
         grouped[scene][attacker.usual.kind][index] = attacker
     return [
         SceneSearch(
-            {kind: Archive(groups[kind], start, guided) for kind in sorted(groups)}, np.random.default_rng(seed)
+            {kind: Archive(groups[kind], start, guided, situation) for kind in sorted(groups)},
+            np.random.default_rng(seed),
         )
-        for groups, start, seed in zip(grouped, player.unattacked, seeds, strict=True)
+        for groups, start, seed, situation in zip(grouped, player.unattacked, seeds, situations, strict=True)
     ]
 
 

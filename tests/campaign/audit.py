@@ -37,10 +37,14 @@ def objections(folder, crash):
         found.add("hidden at the trigger")
     # Before a conflict of the ego's own making, a careful driver has no surprise to get over.
     start = crash["takeover_time"] if made_the_conflict else crash["trigger_time"] + REACTION
+    if np.linalg.norm(scene.velocities[scene.ego, round(10 * crash["takeover_time"])]) < 1.0:
+        start = crash["takeover_time"]  # Nor does it drive off into a danger.
     stood = np.linalg.norm(scene.velocities[other, round(10 * crash["takeover_time"])]) < 0.3
     alert = crash["takeover_time"] if made_the_conflict or stood else crash["trigger_time"]
     later = stored if other in stored.opponents else scene  # The attack as it would have gone on.
-    if not braking_avoids(scene, later, other, last, alert, start):
+    # An ego that left its lane is taken along its route instead.
+    way = stored if crash["clause"] == "the ego left its lane" else scene
+    if not braking_avoids(scene, later, other, last, alert, start, way):
         found.add("braking does not avoid it")
     return found
 
@@ -120,13 +124,14 @@ def is_in_sight(scene, other, step):
     return scene.valid[other, step] and not all(shapely.intersects(lines, walls))
 
 
-def braking_avoids(scene, later, other, last, alert, start):
+def braking_avoids(scene, later, other, last, alert, start, way):
     """Whether the ego stops untouched if it gains no speed from one time on [s], and brakes from another.
 
-    Wherever the policy braked harder, so does this driver.
+    Wherever the policy braked harder, so does this driver. It follows the ego's path in the scene `way`.
     """
     ego, ticks = scene.ego, np.arange(0, 15, 0.01)
-    path, headings = scene.positions[ego, : last + 1], np.unwrap(scene.headings[ego, : last + 1])
+    steps = slice(last + 1) if way is scene else way.valid[ego]
+    path, headings = way.positions[ego, steps], np.unwrap(way.headings[ego, steps])
     along = np.append(0, np.linalg.norm(np.diff(path, axis=0), axis=1).cumsum())
     driven = np.linalg.norm(scene.velocities[ego, : last + 1], axis=1)
     accelerations = np.append(np.diff(driven) / 0.1, 0.0)[np.minimum(np.arange(len(ticks)) // 10, last)]

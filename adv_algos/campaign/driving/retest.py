@@ -77,12 +77,12 @@ def _retest_part(
     attackers = [[] if repeats[w] else _nearby_attackers(findings[w], scenes[w]) for w in worlds.tolist()]
     seeds = [int(np.random.SeedSequence([request.seed, finding.id]).generate_state(1)[0]) for finding in findings]
     searches = search(player, attackers, seeds, request.budget, follows_up=False)
+    situations: list[int | None] = []
     for w, (finding, result) in enumerate(zip(findings, searches, strict=True)):
-        is_open = (
-            not repeats[w] and not result.at_fault_attempt() and result.episodes < _IN_REACH_SHARE * request.budget
-        )
+        is_open = not repeats[w] and not result.at_fault_attempt()
         attackers[w] = _like_attackers(player, w, finding, scenes[w]) if is_open else []
-    wider = search(player, attackers, seeds, request.budget, follows_up=False)
+        situations.append(_situation_of(finding) if result.episodes >= _IN_REACH_SHARE * request.budget else None)
+    wider = search(player, attackers, seeds, request.budget, follows_up=False, situations=situations)
     nobody = [_vanished_attackers(scene) for scene in scenes]
     progress = player.play_plans(nobody)["route_completion"].tolist()
     with _lights_held_red(player.starts.bank):
@@ -92,7 +92,7 @@ def _retest_part(
         if ignores_red is not None and _is_red_light(finding) and ignores_red[w]:
             repeats[w] = repeats[w] or "runs that light once it is red when the policy gets there"
         still = repeats[w] or _crash_in(searches[w], "the same attack with other timing")
-        still = still or _crash_in(wider[w], "another attack of that kind, being out of the stored one's reach")
+        still = still or _crash_in(wider[w], "a like attack in the same scene")
         other = _other_failure(answers[w], off_road[w], searches[w], progress[w], _needed_progress(request, finding))
         if still or other:
             results.append(
@@ -103,6 +103,12 @@ def _retest_part(
             tried = f", nor in {count} attacks like it" if isinstance(finding, Crash) else ""
             results.append(Retested(finding.id, Status.FIXED, f"does not repeat it in the stored scene{tried}"))
     return results
+
+
+def _situation_of(finding: Event) -> int | None:
+    """Return the code of a crash's `Situation`, or None if it has none."""
+    situation = finding.situation if isinstance(finding, Crash) else None
+    return SITUATIONS.index(situation) if situation in SITUATIONS else None
 
 
 def _is_red_light(finding: Event) -> bool:

@@ -13,7 +13,6 @@ from adv_algos.campaign.driving.recorder import Recorder
 from adv_algos.campaign.driving.searching import WarmStarts, play_search
 from adv_algos.campaign.encoding import pose_bytes
 from adv_algos.campaign.records import DrivingEpisode, Part, SearchRecord, select_crashes_to_store
-from adv_algos.campaign.verdicts import Verdict
 from adv_algos.jobs.cluster import one_torch_thread
 from adv_envs._support.arrays import Records
 from adv_envs.adversaries import ATTACK_STEP
@@ -68,7 +67,7 @@ def _attack_policy(recorder: Recorder, aimed_at: int, deadline: float) -> list[S
 
 
 def _take_turns(recorder: Recorder, aimed_at: int, names: list[str], n_turns: int, deadline: float) -> WarmStarts:
-    """Let some adversaries attack in turn, and return their plans. Each leaves a scene at its first avoidable crash.
+    """Let some adversaries attack in turn, and return their plans. Each stops on a scene at a crash that counts.
 
     An adversary aims at the rollout that its last attack brought about, and so follows a policy that dodges. One that
     ranks its plans goes down that ranking instead at every second attempt, and then aims at the unattacked rollout.
@@ -99,19 +98,19 @@ def _take_turns(recorder: Recorder, aimed_at: int, names: list[str], n_turns: in
             # Plans that ended in a crash come first.
             place = 0 if episode.crash else len(warm_starts[attack.world])
             warm_starts[attack.world][place:place] = list(task.engine.plans(attack.world).items())[:1]
-            if _is_new_avoidable_crash(recorder, episode):
+            if _is_new_finding(recorder, episode):
                 del latest[name][attack.world]
             else:
                 latest[name][attack.world] = _ego_rollout(task.engine, attack.world)
     return warm_starts
 
 
-def _is_new_avoidable_crash(recorder: Recorder, episode: DrivingEpisode) -> bool:
-    """Return whether an episode had an avoidable crash that its adversary was the first to cause."""
+def _is_new_finding(recorder: Recorder, episode: DrivingEpisode) -> bool:
+    """Return whether an episode had an at-fault or avoidable crash that its adversary was the first to cause."""
     if episode.crash_id is None:
         return False
     crash = recorder.crashes[episode.crash_id]
-    return crash.verdict == Verdict.AVOIDABLE and crash.adversary == episode.adversary
+    return crash.counts and crash.adversary == episode.adversary
 
 
 def _ego_rollout(engine: Engine, world: int) -> Records:

@@ -27,6 +27,8 @@ def write_scenarionet(scenes: Iterable[tuple[Scene, str]], folder: Path, free_eg
     for number, (scene, split) in enumerate(scenes):
         name, description = f"sd_{file_stem(number, scene.id)}.pkl", to_description(scene, free_ego)
         description["metadata"] |= summaries(description)
+        if scene.crash:  # A campaign stores several failures for each scene.
+            _shrink_positions(description)
         (folder / split).mkdir(exist_ok=True)
         (folder / split / name).write_bytes(portable_pickle(description))
         # Other programs load the summary whole, so it does not repeat the paths and the log of each failure.
@@ -34,6 +36,15 @@ def write_scenarionet(scenes: Iterable[tuple[Scene, str]], folder: Path, free_eg
         mapping[name] = split
     (folder / SUMMARY).write_bytes(portable_pickle(summary))
     (folder / MAPPING).write_bytes(portable_pickle(mapping))
+
+
+def _shrink_positions(description: dict[str, Any]) -> None:
+    """Turn the arrays of positions into float32 where that loses nothing, as when the source had no more."""
+    holders = [*description["map_features"].values(), *(track["state"] for track in description["tracks"].values())]
+    for holder in holders:
+        for key in holder.keys() & {"polyline", "position"}:
+            if np.array_equal(single := holder[key].astype(np.float32), holder[key]):
+                holder[key] = single
 
 
 def to_description(scene: Scene, free_ego: bool = True) -> dict[str, Any]:
