@@ -1,14 +1,13 @@
 """Trying the findings of a driving campaign on a policy."""
 
-import contextlib
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 from tqdm import tqdm
 
 from adv_algos.campaign.config import UNATTACKED, EnvKwargs
-from adv_algos.campaign.driving.judging import incident_steps
+from adv_algos.campaign.driving.incident_retests import incident_repeats
 from adv_algos.campaign.parts import scene_parts
 from adv_algos.campaign.records import Crash, Event, Incident, IncidentKind
 from adv_algos.campaign.retest_records import Retested, RetestRequest, Status
@@ -21,11 +20,9 @@ from adv_envs._support.arguments import check_keywords
 from adv_envs._support.arrays import Record
 from adv_envs._support.processes import available_cores
 from adv_envs.analysis.blame.terms import CAUSES, SITUATIONS
-from adv_envs.analysis.conduct import conduct
 from adv_envs.errors import InputError
-from adv_envs.scenes import LightState, Scene, SceneSet, TrackKind, load_scenes
+from adv_envs.scenes import Scene, SceneSet, TrackKind, load_scenes
 from adv_envs.scenes.stored_crash import POLICY_ARGUMENTS
-from adv_envs.sim.bank import SceneBank
 from adv_envs.sim.map.routes import ARRIVAL
 from adv_envs.sim.state import DT, POSE
 
@@ -71,9 +68,8 @@ def _retest_part(
 ) -> list[Retested]:
     player, worlds = EpisodePlayer(request.policy, scenes, env_kwargs, available_cores()), np.arange(len(scenes))
     answers = player.judge.answers(player.starts, worlds)
-    conducts = conduct(player.starts, worlds, env_kwargs["traffic"] == "reactive")
-    off_road = player.endings["off_road"]
-    repeats = [_repeat(findings[w], scenes[w], answers[w], off_road[w], conducts[w]) for w in worlds.tolist()]
+    off_road, incidents = player.endings["off_road"], incident_repeats(player, findings, scenes)
+    repeats = [incidents.get(w) or _repeat(findings[w], scenes[w], answers[w]) for w in worlds.tolist()]
     attackers = [[] if repeats[w] else _nearby_attackers(findings[w], scenes[w]) for w in worlds.tolist()]
     seeds = [int(np.random.SeedSequence([request.seed, finding.id]).generate_state(1)[0]) for finding in findings]
     searches = search(player, attackers, seeds, request.budget, follows_up=False)
@@ -83,14 +79,9 @@ def _retest_part(
         attackers[w] = _like_attackers(player, w, finding, scenes[w]) if is_open else []
         situations.append(_situation_of(finding) if result.episodes >= _IN_REACH_SHARE * request.budget else None)
     wider = search(player, attackers, seeds, request.budget, follows_up=False, situations=situations)
-    nobody = [_vanished_attackers(scene) for scene in scenes]
-    progress = player.play_plans(nobody)["route_completion"].tolist()
-    with _lights_held_red(player.starts.bank):
-        ignores_red = player.play_plans(nobody)["red_light"] if any(map(_is_red_light, findings)) else None
+    progress = player.play_plans([_vanished_attackers(scene) for scene in scenes])["route_completion"].tolist()
     results = []
     for w, finding in enumerate(findings):
-        if ignores_red is not None and _is_red_light(finding) and ignores_red[w]:
-            repeats[w] = repeats[w] or "runs that light once it is red when the policy gets there"
         still = repeats[w] or _crash_in(searches[w], "the same attack with other timing")
         still = still or _crash_in(wider[w], "a like attack in the same scene")
         other = _other_failure(answers[w], off_road[w], searches[w], progress[w], _needed_progress(request, finding))
@@ -111,24 +102,6 @@ def _situation_of(finding: Event) -> int | None:
     return SITUATIONS.index(situation) if situation in SITUATIONS else None
 
 
-def _is_red_light(finding: Event) -> bool:
-    return isinstance(finding, Incident) and finding.kind == IncidentKind.RED_LIGHT
-
-
-@contextlib.contextmanager
-def _lights_held_red(bank: SceneBank) -> Iterator[None]:
-    """Make every light that works show red throughout. A scene cannot say so, since its recorded ego would cross it."""
-    states = bank.packed.light_states
-    before = states.copy()
-    for scene in range(len(bank.scenes)):
-        by_step = bank.store.rows("light_states", scene).reshape(bank.store.index["n_steps"][scene], -1)
-        by_step[:, (by_step != LightState.UNKNOWN).any(axis=0)] = LightState.STOP
-    try:
-        yield
-    finally:
-        states[:] = before
-
-
 def _describe(answers: Record) -> str:
     """Return a few words on an at-fault crash, given its ANSWERS."""
     when = f"at {DT * answers['contact_step']:.1f} s and {answers['closing_speed']:.1f} m/s"
@@ -141,12 +114,10 @@ def _crash_in(result: SceneSearch, attack: str) -> str:
     return f"crashes at fault under {attack} ({_describe(attempt.answers)})" if attempt else ""
 
 
-def _repeat(finding: Event, scene: Scene, answers: Record, off_road: bool, its_conduct: Record) -> str:
-    """Return how the policy repeats a finding in its stored scene, or "" if it does not."""
-    if isinstance(finding, Incident):
-        kinds = [kind for kind, _ in incident_steps(off_road, 0, its_conduct)]
-        return f"{finding.kind} again" if finding.kind in kinds else ""
-    assert isinstance(finding, Crash)
+def _repeat(finding: Event, scene: Scene, answers: Record) -> str:
+    """Return how the policy repeats a crash in its stored scene, or "" if it does not or the finding is no crash."""
+    if not isinstance(finding, Crash):
+        return ""
     if answers["other"] < 0 or scene.track_ids[answers["other"]] != finding.other:
         return ""
     if answers["at_fault"]:
