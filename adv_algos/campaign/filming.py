@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from adv_algos.campaign.records import Event, FollowingReplay
+from adv_algos.campaign.records import Event
 from adv_algos.campaign.replay import read_event, replay_crash
+from adv_algos.campaign.replay_records import FollowingReplay
 from adv_algos.campaign.report import load_report
 from adv_envs.acc.vehicle import DT as TICK
 from adv_envs.core.task import BatchedTask

@@ -36,8 +36,10 @@ def pack_scene(scene: Scene, keep_static: bool, published: bool) -> dict[str, An
     indices = _kept_tracks(scene, keep_static)
     # A step skips the tracks that have not begun. The published order stays, since it decides ties between contacts.
     first_steps = np.zeros(scene.n_tracks, int) if published else scene.valid.argmax(axis=1)
-    if not published:  # Those that move come first, so that the processor can predict which ones may react.
-        indices = indices[np.lexsort((~_moves(track_poses(scene, indices)), first_steps[indices]))]
+    if not published:
+        # Stored attackers come first, as planned ones do, so that the same one counts if the ego touches two at once.
+        # Those that move come next, so that the processor can predict which ones may react.
+        indices = indices[np.lexsort((~_moves(track_poses(scene, indices)), ~attacks[indices], first_steps[indices]))]
     poses = track_poses(scene, indices)
     ego = indices.tolist().index(scene.ego)
     fill_gaps(poses[ego])

@@ -16,16 +16,18 @@ from adv_algos.campaign.driving.recorder import crash_key
 from adv_algos.campaign.encoding import decode, encode
 from adv_algos.campaign.following import failures as following_failures
 from adv_algos.campaign.leaderboard import leaderboard
-from adv_algos.campaign.records import Approach, Encounter, EscapeActions, FollowingEpisode
+from adv_algos.campaign.records import Approach, Encounter, FollowingEpisode
+from adv_algos.campaign.replay_records import EscapeActions
 from adv_algos.campaign.report import Report, as_json
 from adv_algos.campaign.summary import compare_on_same_attacks
 from adv_envs import load_scenes
 from adv_envs.adversaries import Adversary
 from adv_envs.errors import InputError
-from adv_envs.scenes import TrackKind
+from adv_envs.scenes import LaneKind, TrackKind
+from adv_envs.sim.map.lanes import _lane_segments
 from adv_envs.sim.poses import track_poses
 from tests.campaign.support import Idle, alley, cruise
-from tests.support import make_scene, make_task, play, straight
+from tests.support import lines, make_scene, make_task, play, straight
 
 OLD_CAMPAIGN = Path(__file__).parents[1] / "stored" / "0.2.0" / "attack"
 
@@ -101,6 +103,26 @@ def test_a_failure_holds_the_plans_of_all_attackers(tmp_path):
     assert failure.kinds[2] == TrackKind.PEDESTRIAN
     np.testing.assert_allclose(failure.positions, two_attackers(car_y=5, pedestrian_x=30).positions, atol=1e-4)
     assert failure.crash.paths.n_steps - 1 == round(10 * crash["time"])
+
+
+def test_of_two_road_users_touched_at_once_the_stored_scene_names_the_same(tmp_path):
+    class BesideTheOther(Adversary):
+        def attack(self, engine, worlds, memory):
+            engine.set_plans(0, {2: track_poses(make_scene(straight(0, 0, 10), straight(30, 1.1, 0)), 1)})
+
+    logged = make_scene(straight(0, 0, 10), straight(30, -1.1, 0), straight(30, 9, 0))
+    report = adv_algos.attack(cruise, tmp_path, data=logged, adversaries=BesideTheOther(), budget=1)
+    assert [crash["other"] for crash in report["crashes"]] == ["1", "2"]
+    assert adv_algos.replay_crash(tmp_path, 1)["crash_with"] == 2
+
+
+def test_the_lanes_that_a_verdict_reads_do_not_depend_on_those_cropped_away():
+    bend = [(30 * math.sin(angle), 30 - 30 * math.cos(angle)) for angle in np.linspace(0, 1.5, 90)]
+    alone, among_others = (
+        _lane_segments(make_scene(straight(0, 0, 10), lanes=lines(LaneKind.SURFACE_STREET, *others, bend)))
+        for others in ([], [[(0, 500), (0.7, 500)]])
+    )
+    np.testing.assert_array_equal(among_others[1:], alone)
 
 
 @pytest.mark.parametrize("plan", [0, 1])

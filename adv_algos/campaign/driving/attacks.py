@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from adv_algos.campaign.records import AddedTrack, DrivingReplay, Encounter, EscapeActions, TrackPlan
+from adv_algos.campaign.records import Encounter
+from adv_algos.campaign.replay_records import AddedTrack, DrivingReplay, EscapeActions, TrackPlan
 from adv_algos.search.attackers import Plan
 from adv_envs._support.arrays import FloatArray, Records
 from adv_envs.scenes import Scene, TrackKind

@@ -7,7 +7,8 @@ import numpy as np
 
 from adv_algos.campaign.config import EnvKwargs
 from adv_algos.campaign.driving.attacks import with_added_tracks
-from adv_algos.campaign.records import DrivingReplay, Event
+from adv_algos.campaign.records import Event
+from adv_algos.campaign.replay_records import DrivingReplay
 from adv_algos.evaluation.policies import LoadedPolicy
 from adv_envs._support.arrays import FloatArray, Records
 from adv_envs.core.planning.policy import PlannerPolicy

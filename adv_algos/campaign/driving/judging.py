@@ -7,7 +7,8 @@ import numpy as np
 
 from adv_algos.campaign.driving.attacks import Played, with_added_tracks
 from adv_algos.campaign.driving.clips import crash_clip, incident_clip
-from adv_algos.campaign.records import Crash, EscapeActions, Incident, IncidentKind, build_crash
+from adv_algos.campaign.records import Crash, Incident, IncidentKind, build_crash
+from adv_algos.campaign.replay_records import EscapeActions
 from adv_algos.campaign.verdicts import CrashFacts, GentlestEscape
 from adv_envs._support.arrays import Record
 from adv_envs.analysis.blame.judge import Judge

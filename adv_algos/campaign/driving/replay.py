@@ -8,7 +8,7 @@ import gymnasium
 from adv_algos.campaign.config import EnvKwargs
 from adv_algos.campaign.driving.attacks import plans_of
 from adv_algos.campaign.protocol import ReplayRequest
-from adv_algos.campaign.records import DrivingReplay
+from adv_algos.campaign.replay_records import DrivingReplay
 from adv_algos.evaluation.policies import DEFAULT_ENV, load_policy
 from adv_algos.models.stored_arguments import check_restored
 from adv_algos.search.scripted import ScriptedAdversary

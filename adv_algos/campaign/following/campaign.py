@@ -20,7 +20,8 @@ from adv_algos.campaign.following.retesting import retest_follower
 from adv_algos.campaign.following.starts import attack_starts
 from adv_algos.campaign.parts import start_parts
 from adv_algos.campaign.protocol import ReplayRequest
-from adv_algos.campaign.records import Crash, Event, FollowingReplay, Part
+from adv_algos.campaign.records import Crash, Event, Part
+from adv_algos.campaign.replay_records import FollowingReplay
 from adv_algos.campaign.retest_records import Retested, RetestRequest
 from adv_algos.campaign.settings import Settings
 from adv_algos.evaluation.policies import LoadedPolicy

@@ -5,7 +5,8 @@ import numpy as np
 from adv_algos.campaign.config import UNATTACKED
 from adv_algos.campaign.following.clips import crash_clip, first_shown_tick
 from adv_algos.campaign.following.leads import Lead
-from adv_algos.campaign.records import Approach, Crash, Encounter, EscapeActions, FollowingReplay, build_crash
+from adv_algos.campaign.records import Approach, Crash, Encounter, build_crash
+from adv_algos.campaign.replay_records import EscapeActions, FollowingReplay
 from adv_algos.campaign.verdicts import CrashFacts, GentlestEscape
 from adv_envs.acc.blame import judge_follower
 from adv_envs.acc.escapes import History, find_escapes

@@ -5,7 +5,8 @@ import dataclasses
 from adv_algos.acc.comparison import tune_script
 from adv_algos.acc.leads import load_lead
 from adv_algos.campaign.config import UNATTACKED, AdversarySpec, CampaignConfig, EnvKwargs, Target
-from adv_algos.campaign.records import Event, FollowingReplay
+from adv_algos.campaign.records import Event
+from adv_algos.campaign.replay_records import FollowingReplay
 from adv_algos.campaign.settings import Settings
 from adv_algos.models.stored_arguments import check_restored
 from adv_algos.models.tasks import make_task

@@ -7,7 +7,8 @@ import numpy as np
 
 from adv_algos.campaign.config import EnvKwargs
 from adv_algos.campaign.following.leads import FOLLOWER_ENV, WORLD_ARGUMENTS, lead_arguments, replayed_lead
-from adv_algos.campaign.records import Crash, FollowingReplay
+from adv_algos.campaign.records import Crash
+from adv_algos.campaign.replay_records import FollowingReplay
 from adv_algos.campaign.retest_records import Retested, RetestRequest, Status
 from adv_envs._support.arguments import check_keywords
 from adv_envs.acc.blame import judge_follower

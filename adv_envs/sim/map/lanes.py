@@ -49,7 +49,9 @@ def _lane_segments(scene: Scene) -> FloatArray:
     points, starts = scene.lanes.points[:, :2] - scene.origin, scene.lanes.starts
     if not len(points):
         return np.zeros((0, 6))
-    kept = np.diff(arc_lengths(points) // _SPACING, prepend=-1) > 0
+    # Each lane is thinned by itself, so that a verdict does not change when a scene is cropped.
+    along = np.concatenate([arc_lengths(lane) for lane in scene.lanes])
+    kept = np.diff(along // _SPACING, prepend=-1) > 0
     kept[starts[:-1]] = kept[starts[1:] - 1] = True
     lanes, points = np.repeat(np.arange(len(scene.lanes)), np.diff(starts))[kept], points[kept]
     rows = np.column_stack([points[:-1], points[1:], np.zeros(len(points) - 1), scene.speed_limits[lanes[1:]]])
