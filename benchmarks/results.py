@@ -33,8 +33,8 @@ ATTACKED = {
     "ppo_driver": "ppo_driver",
     "idm": "idm",
     "real": "{out}/real/*/*_1",
-    "pdm": "pdm",
-    "pufferdrive": f"{PUFFERDRIVE} --budget 256",
+    "pdm": "pdm --budget 512",
+    "pufferdrive": f"{PUFFERDRIVE} --budget 64",
     "careful": "idm --env-kwargs shield:careful",
 }
 
@@ -75,14 +75,16 @@ def imitator(name, algo, env_id="SafeIntersim-v0", flags="--seed 0"):
 PARTS = {
     "world": [
         "world.py {cat} {interaction}",
-        f"drivers.py replay=replay idm=idm ppo_driver=ppo_driver --adversaries cat rule goose seal {TEST}",
+        f"drivers.py replay=replay idm=idm pdm=pdm ppo_driver=ppo_driver --adversaries cat rule goose seal {TEST}",
     ],
     "planners": [f"adv eval {planner} {TEST}" for planner in ("replay", "idm", "pdm", "ppo_driver", PUFFERDRIVE)],
     "at_fault": [
         train("real", "--algo ppo --data {cat} --seed 1"),
         *(f"adv attack {policy} {TEST} --out {{out}}/attack-{name} --overwrite" for name, policy in ATTACKED.items()),
         "check_campaign.py {out}/attack-ppo_driver ppo_driver",
-        "search_budget.py ppo_driver=ppo_driver idm=idm --data {cat} --out {out}/search_budget.png",
+        "search_budget.py ppo_driver=ppo_driver idm=idm real={out}/real/ppo/AdvWaymo-v0_1 --data {cat} --budget 1024"
+        " --turns 32 --out {out}/search_budget.png",
+        "search_speed.py ppo_driver --data {cat}",
         "retests.py {out}/attack-ppo_driver ppo_driver --fresh",
     ],
     "suites": [
