@@ -6,13 +6,14 @@ EXTRAS := dev,docs,metadrive,ray
 # Without cached bytecode, every process that a test starts would compile torch's sources again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test lint docs browser check-install
+.PHONY: run test lint docs browser engine check-install
 
 # Train a driver under attack on synthetic scenes, compare it before and after, and write a GIF.
 run: .venv/installed
 	$(BIN)/python examples/quickstart.py
 
-test: lint browser
+test: .venv/installed-dev
+	$(MAKE) --jobs 3 lint browser engine
 	$(BIN)/python -m pytest -n 2 --dist worksteal
 
 lint: .venv/installed-dev
@@ -23,6 +24,10 @@ lint: .venv/installed-dev
 
 docs: .venv/installed-dev
 	$(BIN)/mkdocs build --strict
+
+# Compiling the engine beside mypy spares both test workers that wait.
+engine: .venv/installed-dev
+	$(BIN)/adv eval replay --data synthetic:1 --adversary none >/dev/null
 
 # The report's test drives Chromium, and skips without it. Only root gets it installed.
 browser:

@@ -125,7 +125,7 @@ PARTS = {
         f"drivers.py replay=replay --adversaries seal {TEST} {PUBLISHED} {LEARNED_WEIGHTS}",
     ],
     "speed": [
-        "adv bench --parts engine training --data {cat} --seconds 3",
+        "adv bench --parts engine training --data {cat} --seconds 2",
         "adv bench --parts goose rcbf acc --data {cat}",
         "adv bench --parts intersim --data {interaction}",
     ],
