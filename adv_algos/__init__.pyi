@@ -16,9 +16,11 @@ from .cat import TD3DriverPolicy as TD3DriverPolicy
 from .evaluation.evaluate import evaluate as evaluate
 from .evaluation.policies import load_policy as load_policy
 from .goose import DroQ as DroQ
+from .goose import DroQSummaryPolicy as DroQSummaryPolicy
 from .goose import GoalHerReplayBuffer as GoalHerReplayBuffer
 from .goose import SACDesignerPolicy as SACDesignerPolicy
 from .goose import ScenarioGRU as ScenarioGRU
+from .goose import ScenarioSummary as ScenarioSummary
 from .goose import TD3DesignerPolicy as TD3DesignerPolicy
 from .goose import TQCDesignerPolicy as TQCDesignerPolicy
 from .pooling import PooledFeatures as PooledFeatures
@@ -29,6 +31,7 @@ from .rcbf import SACRCBF as SACRCBF
 from .rcbf import GPDisturbance as GPDisturbance
 from .rcbf import SafetyLayer as SafetyLayer
 from .rcbf import SafetyLogger as SafetyLogger
+from .sb3.ppo import FastPPO as FastPPO
 from .sb3.share_driver import ShareDriver as ShareDriver
 from .sb3.vec_env import make_vec_env as make_vec_env
 from .seal.adversary import SealAdversary as SealAdversary

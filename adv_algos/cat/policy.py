@@ -7,6 +7,7 @@ from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from stable_baselines3.sac.policies import SACPolicy
 from stable_baselines3.td3.policies import TD3Policy
 
+from adv_algos.cat.features import N_FEATURES, driving_features
 from adv_algos.common.extractors import DefaultExtractor
 from adv_envs.errors import InputError
 from adv_envs.sim.sensors.layout import FIELDS, OBSERVATION_SIZE
@@ -28,10 +29,12 @@ class DrivingFeatures(BaseFeaturesExtractor):
                 f"DrivingFeatures needs the {OBSERVATION_SIZE} values of AdvWaymo-v0, got {observation_space.shape}. "
                 "Use 'MlpPolicy' with stacked frames or another environment."
             )
-        super().__init__(observation_space, features_dim=30 + 30 + 4 + 10 + 2 + 3 * 10)
+        super().__init__(observation_space, features_dim=N_FEATURES)
 
     def forward(self, observations: torch.Tensor) -> torch.Tensor:
         """Map observations, shape (n, 112), to features."""
+        if _is_plain_data(observations):
+            return torch.from_numpy(driving_features(observations.numpy()))
         raw = observations.T.contiguous()  # A slot a row, so that each operation runs along the batch.
         side_rays, lidar, speed, offset = (_FIELDS[name] for name in ("side_rays", "lidar", "speed", "route_offset"))
         edges = 3 * torch.exp(side_rays.normalised(raw) * (-side_rays.scale / 2.0))
@@ -43,6 +46,18 @@ class DrivingFeatures(BaseFeaturesExtractor):
         x, y, vx, vy = (_FIELDS[f"neighbors_{name}"].measured(raw) for name in ("x", "y", "vx", "vy"))
         neighbors = _neighbor_features(x, y, vx, vy, speed.measured(raw))
         return torch.cat([edges, obstacles, *motion, *route, *offsets, neighbors]).T
+
+
+def _is_plain_data(tensor: torch.Tensor) -> bool:
+    """Return whether a kernel may read a batch: it is on the CPU, and torch does not record what is done with it."""
+    return (
+        not (torch.jit.is_tracing() or torch.compiler.is_compiling() or torch._C._are_functorch_transforms_active())
+        and type(tensor) is torch.Tensor
+        and tensor.is_cpu
+        and tensor.dtype == torch.float32
+        and tensor.shape[1:] == (OBSERVATION_SIZE,)
+        and not tensor.requires_grad
+    )
 
 
 def _length(x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:

@@ -19,6 +19,7 @@ OUR_ALGORITHMS = {
     "shail": "adv_algos.shail:SHAIL",
     "shail_trpo": "adv_algos.shail:SHAILTRPO",
 }
+_CLASSES = OUR_ALGORITHMS | {"ppo": "adv_algos.sb3.ppo:FastPPO"}
 
 
 def algorithm_names() -> list[str]:
@@ -28,7 +29,7 @@ def algorithm_names() -> list[str]:
 
 def algorithm_class(name: str) -> Any:
     """Return the class for a name."""
-    return pkgutil.resolve_name(OUR_ALGORITHMS[name]) if name in OUR_ALGORITHMS else ALGOS[name]
+    return pkgutil.resolve_name(_CLASSES[name]) if name in _CLASSES else ALGOS[name]
 
 
 def algorithm_arguments(name: str) -> set[str]:

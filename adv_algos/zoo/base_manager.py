@@ -10,6 +10,7 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.vec_env import VecEnv
 
 from adv_algos.models.algorithms import algorithm_class
+from adv_algos.sb3.ppo import FastPPO
 from adv_algos.zoo.resuming import REPLAY_BUFFER
 
 # The manager's parameters that have the name of their flag.
@@ -70,6 +71,8 @@ class BaseManager(ExperimentManager):
     def create_model(self, env: VecEnv, settings: dict[str, Any], **arguments: Any) -> Any:
         """Return a new model, or the one to resume, which keeps its policy. `arguments` go to the algorithm too."""
         algorithm = algorithm_class(self.algo)
+        if algorithm is FastPPO and self.args.num_threads > 0:
+            settings = settings | {"n_threads": self.args.num_threads}
         if not self.continue_training:
             return algorithm(env=env, device=self.device, **settings, **arguments)
         settings = {key: value for key, value in settings.items() if key not in ("policy", "policy_kwargs")}

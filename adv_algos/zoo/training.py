@@ -11,9 +11,9 @@ from typing import Any
 import gymnasium
 import numpy as np
 import stable_baselines3
-import torch
 from stable_baselines3.common.utils import set_random_seed
 
+from adv_algos.common.torch_threads import torch_threads
 from adv_algos.models.algorithms import algorithm_names
 from adv_algos.models.tasks import plain_id
 from adv_algos.zoo.base_manager import BaseManager
@@ -75,8 +75,6 @@ def run_training(flags: argparse.Namespace, env_kwargs: Mapping[str, Any]) -> Ba
         flags.seed = int(np.random.default_rng().integers(MAX_SEED))
     check_number("--seed", flags.seed, 0, MAX_SEED, integer=True)
     set_random_seed(flags.seed)
-    if flags.num_threads > 0:
-        torch.set_num_threads(flags.num_threads)
     print(f"Training {flags.algo} on {flags.env} with seed {flags.seed}")
     tracked_run = _start_tracking(flags) if flags.track else None
 
@@ -85,14 +83,15 @@ def run_training(flags: argparse.Namespace, env_kwargs: Mapping[str, Any]) -> Ba
         manager = BatchedExperimentManager(flags, env_kwargs, given, resumed)
     else:
         manager = BaseManager(changed(flags, env_kwargs={**(flags.env_kwargs or {}), **env_kwargs} or None))
-    experiment = manager.setup_experiment()
-    if experiment is None:
-        manager.hyperparameters_optimization()
-        return manager
-    model, saved_settings = experiment
-    if tracked_run:
-        tracked_run.config.setdefaults(vars(flags) | {"saved_hyperparams": saved_settings})
-    manager.learn(model)
+    with torch_threads(flags.num_threads if flags.num_threads > 0 else None):
+        experiment = manager.setup_experiment()
+        if experiment is None:
+            manager.hyperparameters_optimization()
+            return manager
+        model, saved_settings = experiment
+        if tracked_run:
+            tracked_run.config.setdefaults(vars(flags) | {"saved_hyperparams": saved_settings})
+        manager.learn(model)
     manager.save_trained_model(model)
     return manager
 

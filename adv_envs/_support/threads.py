@@ -9,10 +9,11 @@ import itertools
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
-from typing import Any
+from typing import Any, TypeVar
 
 from adv_envs._support.processes import available_cores
 
+First, Second = TypeVar("First"), TypeVar("Second")
 _WORLDS_PER_THREAD = 256  # With fewer, waking a thread costs about what it saves.
 _SMALLEST_PART = 24  # worlds
 
@@ -57,3 +58,16 @@ def run_parallel(n_threads: int, kernel: Callable[..., None], count: int, *argum
         wait(started)
     for job in started:
         job.result()
+
+
+def run_beside(first: Callable[[], First], second: Callable[[], Second], threaded: bool) -> tuple[First, Second]:
+    """Call `first` here and `second` on a worker, or here too if that has not begun by then. Return both results."""
+    if not threaded:
+        return first(), second()
+    job = _executor(os.getpid(), 1).submit(second)
+    try:
+        result = first()
+    finally:
+        if not job.cancel():
+            wait([job])
+    return result, second() if job.cancelled() else job.result()
