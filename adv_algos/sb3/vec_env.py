@@ -5,10 +5,11 @@ from typing import Any
 
 import gymnasium
 import numpy as np
-from stable_baselines3.common.vec_env import VecEnv, VecMonitor
+from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvObs, VecEnvStepReturn
 
 from adv_algos.models.tasks import make_task
+from adv_algos.sb3.monitor import BatchedMonitor
 from adv_envs.core.env import TaskEnv, checked_render_mode
 from adv_envs.core.task import BatchedTask, as_dicts, as_values, each_row, put_rows
 from adv_envs.errors import InputError
@@ -154,4 +155,4 @@ def make_vec_env(
     env = TaskVecEnv(make_task(env_id, n_envs, **kwargs), render_mode)
     if seed is not None:
         env.seed(seed)
-    return VecMonitor(env, monitor_file, info_keywords)
+    return BatchedMonitor(env, monitor_file, info_keywords)
