@@ -3,6 +3,7 @@
 import sys
 
 import numpy as np
+import torch
 
 import adv_algos
 from adv_envs.rcbf import Robot, RobotEnv
@@ -45,6 +46,7 @@ class Hovercraft(Robot):
 
 
 if __name__ == "__main__":
+    torch.set_num_threads(1)  # More are far slower beside any other busy process.
     env = RobotEnv(robot=Hovercraft())
     settings = {"policy_kwargs": {"net_arch": [64, 64]}, "learning_rate": 3e-3, "ent_coef": 0.01, "gamma": 0.9}
     model = adv_algos.SACRCBF("MlpPolicy", env, disturbance="gp", train_freq=2, seed=0, **settings)

@@ -3,6 +3,8 @@
 import argparse
 from pathlib import Path
 
+import torch
+
 import adv_algos
 
 parser = argparse.ArgumentParser(description=__doc__)
@@ -12,6 +14,7 @@ parser.add_argument("--steps", type=int, default=20_000)
 parser.add_argument("--out", type=Path, default=Path("logs/seal"))
 arguments = parser.parse_args()
 
+torch.set_num_threads(1)  # More are far slower beside any other busy process.
 adv_algos.train_seal(arguments.out, arguments.data, effort=arguments.effort)
 attack = {"data": arguments.data, "adversary": "seal", "adversary_kwargs": {"weights": arguments.out}}
 env = adv_algos.make_vec_env("AdvWaymo-v0", n_envs=8, seed=0, split="train", **attack)

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import nn
 
+from adv_algos.common.torch_threads import torch_threads
 from adv_algos.models.tasks import make_task
 from adv_envs._support.arguments import check_number
 from adv_envs.acc import Network
@@ -16,6 +17,7 @@ _WIDTHS = (3, 50, 50, 50)
 _BATCH = 100
 
 
+@torch_threads()
 def clone_follower(teacher: Any, episodes: int = 120, gradient_steps: int = 10_000, seed: int = 0) -> Network:
     """Return a network that imitates a follower in ordinary traffic: three ReLU layers without bias, and a tanh.
 

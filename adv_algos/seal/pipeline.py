@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from adv_algos.common.fitting import seeded_torch
+from adv_algos.common.torch_threads import torch_threads
 from adv_algos.jobs.work_folders import JobFiles, open_work_folder
 from adv_algos.seal.candidate_prior import collect_choices, fit_prior
 from adv_algos.seal.demonstrations import collect_demonstrations
@@ -33,6 +34,7 @@ _SCENES, _EGOS, _EPISODES = 1000, 2048, 4096
 _PRIOR_STEPS, _OBJECTIVE_STEPS, _SKILL_STEPS = 3000, 6000, 8000
 
 
+@torch_threads()
 def train_seal(
     out: str | os.PathLike[str],
     data: Data = None,
