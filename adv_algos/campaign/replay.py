@@ -44,7 +44,7 @@ def replay_crash(
     watch: Callable[[BatchedTask, int], None] | None = None,
     **overrides: Any,
 ) -> dict[str, Any]:
-    """Repeat the ego's actions in `gym.make`, and return the episode's last info and conduct. No policy is needed.
+    """Play a crash again from the ego's stored actions, without the policy, and return the last info and the conduct.
 
     Args:
         folder: The campaign's folder.

@@ -150,7 +150,7 @@ def _escape_formula(cell: object) -> object:
 
 
 def load_report(path: str | os.PathLike[str]) -> ReportValues:
-    """Return a campaign's report as plain values, given its folder or its `report.json` of at most `MAX_BYTES`."""
+    """Return the report that `attack` wrote, given its folder or its `report.json`, which may have up to 2 GB."""
     file = Path(path, JSON_FILE) if os.path.isdir(path) else Path(path)
     try:
         if file.stat().st_size > MAX_BYTES:

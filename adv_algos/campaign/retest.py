@@ -36,7 +36,10 @@ def retest(
     policy_timeout: float | None = None,
     **env_kwargs: Any,
 ) -> dict[str, Any]:
-    """Play each finding of a campaign in its own world, and search near it, so that a change of timing is no fix.
+    """Check whether a policy still has the faults that `attack` found.
+
+    Each at-fault crash and incident is played again, and a search then tries similar attacks. So a policy does not pass
+    merely because it arrives at another time.
 
     Args:
         policy: Whatever `load_policy` takes.

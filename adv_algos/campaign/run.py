@@ -59,19 +59,19 @@ def attack(
 ) -> ReportValues:
     """Attack a policy, write the report and the failures into a folder, and return `report.json` as a dict.
 
-    The scenes and the world are chosen as `evaluate` chooses them.
+    The scenes and the settings of the simulation are chosen as `evaluate` chooses them.
 
     Args:
-        policy: Whatever `load_policy` takes.
-        out: The folder. If it holds an unfinished campaign with the same arguments, policies and scenes, that resumes.
-        env_id: "AdvWaymo-v0", or "AdvACC-v0" for a follower. By default it is the policy's environment.
-        adversaries: Names, objects, or pairs of a name and its settings. By default "search" and all but "mix" attack.
+        policy: Anything that `load_policy` takes, such as a planner, a model or the folder of a run.
+        out: The folder to write. An unfinished campaign in it resumes, if it had the same arguments and scenes.
+        env_id: "AdvWaymo-v0", or "AdvACC-v0" for a cruise controller. The default is the policy's environment.
+        adversaries: Who attacks, as names, objects, or pairs of a name and its settings. The default is all but "mix".
         budget: The most episodes under attack on each scene: 2,048, or without the search four for each adversary. For
-            a follower, the starts that each lead plays (32).
+            a cruise controller it is the number of starts that each lead vehicle plays, by default 32.
         time_limit: The seconds after which the attacks stop, for a slow policy. The report says how far they got.
         compare: A second policy, or a list of further ones. Each also meets the attacks that were aimed at the others.
         avoidable_only: Have the adversaries drop plans with no escape, and store only avoidable crashes.
-        limits: Any of `reaction_time`, `max_acceleration` and `course_horizon`; see `EscapeLimits`.
+        limits: Any of `reaction_time`, `max_acceleration` and `course_horizon`, which bound the escapes.
         seed: The seed for whatever the adversaries and the random policy draw.
         overwrite: Start afresh in a folder that holds other work.
         ray_address: The address of a Ray cluster, or "local" or "local:WORKERS" for processes on this machine.

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from tqdm import tqdm
 
+from adv_algos.common.torch_threads import torch_threads
 from adv_algos.evaluation.metrics import summarize
 from adv_algos.evaluation.notebook import episodes_frame, summary_html
 from adv_algos.evaluation.policies import DEFAULT_ENV, load_policy
@@ -158,6 +159,7 @@ class Evaluator:
         everything = range(len(self.scenes or ()))
         return screen(type(self.task), self.scenes, everything)[0] or everything
 
+    @torch_threads()
     def play(
         self,
         policy: Policy,
@@ -234,9 +236,9 @@ def evaluate(
     policy_timeout: float | None = None,
     **env_kwargs: Any,
 ) -> Evaluation:
-    """Score a policy on each scene once, first without attack and then under one aimed at that rollout.
+    """Score a policy on each scene, first without attack and then under an attack that aims at that first drive.
 
-    A saved model plays its run's data and world unless others are given. Scenes that the run saw are left out, unless
+    A saved model plays with the data and settings of its run by default. Scenes that the run saw are left out, unless
     `split` is "train", "val" or "all". So are scenes that cannot test a policy.
 
     Args:

@@ -28,7 +28,7 @@ class PooledFeatures(BaseFeaturesExtractor):
     have a fixed meaning, are joined to it.
 
     Args:
-        observation_space: That of `AdvWaymo-v0` with `layout="objects"`.
+        observation_space: The space of `AdvWaymo-v0` with `layout="objects"`.
         object_width: The number of features that describe the road users.
         map_width: The number of features that describe the map.
     """

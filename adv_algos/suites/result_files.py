@@ -64,7 +64,7 @@ def _check(family: FamilyResult, case: CaseResult) -> Check:
 
 
 def load_suite(path: str | os.PathLike[str]) -> SuiteResult:
-    """Return the result of `adv suite`, given its folder or its `suite.json` of at most `MAX_BYTES`."""
+    """Return the result of `adv suite`, given its folder or its `suite.json`, which may have up to 1 GB."""
     file = Path(path, JSON_FILE) if os.path.isdir(path) else Path(path)
     try:
         if file.stat().st_size > MAX_BYTES:

@@ -31,7 +31,7 @@ class Adversary(abc.ABC):
     many environments, and a snapshot of a world includes the attack.
 
     Attributes:
-        memory_size: How many of the ego's last rollouts on each scene it aims at, unless the env says otherwise.
+        memory_size: How many of the ego's last drives on each scene it aims at, unless the env says otherwise.
         ranked: Whether `alternative` has further plans.
         reactive: Whether `react` is called.
         needs_driver: Whether it drives with the ego's own policy.
@@ -43,10 +43,10 @@ class Adversary(abc.ABC):
     needs_driver = False
 
     def check(self, ego: EgoInfo) -> None:  # noqa: B027
-        """Refuse an environment that it does not fit."""
+        """Raise `InputError` if this adversary cannot attack an ego like this one."""
 
     def prepare(self, engine: Engine, scenes: IntArray, memory: RolloutMemory) -> None:  # noqa: B027
-        """Do any slow work for some scenes now. Called only to preload; `attack` must work without it."""
+        """Do any slow work for some scenes in advance. It is not always called, so `attack` must work without it."""
 
     @abc.abstractmethod
     def attack(self, engine: Engine, worlds: IntArray, memory: RolloutMemory) -> None:

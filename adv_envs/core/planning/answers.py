@@ -10,7 +10,7 @@ class Command:
     """What the car does for the next 0.1 s. It gives as much of that as its engine, brakes and tyres allow.
 
     Attributes:
-        acceleration: Forward [m/s^2]. A negative one brakes, and never reverses.
+        acceleration: The forward acceleration [m/s^2]. A negative one brakes, and never reverses.
         curvature: One over the turn's radius, positive to the left [1/m].
     """
 
@@ -23,8 +23,8 @@ class Trajectory:
     """Where the centre of the ego's box should be. A tracker turns it into this step's command.
 
     Attributes:
-        positions: In the scene's frame [m], shape (n, 2). The first is for `dt` from now, the second for twice that,
-            and so on. A moving ego's own position may come before them. One second is enough.
+        positions: Points in the scene's frame [m], shape (n, 2). The first is for `dt` from now, the second for twice
+            that, and so on. A moving ego's own position may come before them. One second is enough.
         dt: The time between positions [s].
     """
 

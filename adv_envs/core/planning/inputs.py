@@ -18,7 +18,9 @@ _IS_AMBER = np.isin(np.arange(len(LightState)), [LightState.CAUTION, LightState.
 
 @dataclasses.dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Briefing:
-    """The task, the car and the map. Episodes with the same three may share one briefing, so its arrays are read-only.
+    """What a planner is told before an episode: the route, the car and the map, in the scene's frame.
+
+    Episodes may share one briefing, so its arrays are read-only.
 
     A map's `Polylines` is a sequence of arrays of x, y and z, shape (n_points, 3), and has the `kinds` of its lines.
 
@@ -54,12 +56,12 @@ class EgoView:
     """The ego's own state.
 
     Attributes:
-        position: [m], shape (2,).
-        velocity: [m/s], shape (2,).
-        heading: [rad].
+        position: The centre of its box [m], shape (2,).
+        velocity: Its velocity in the scene's frame [m/s], shape (2,).
+        heading: Where it points, anticlockwise from +x [rad].
         speed: The length of `velocity` [m/s].
-        acceleration: Forward [m/s^2].
-        yaw_rate: Positive to the left [rad/s].
+        acceleration: Its forward acceleration [m/s^2].
+        yaw_rate: How fast it turns, positive to the left [rad/s].
         along: How far along the route its centre is [m].
         offset: How far to the left of the route its centre is [m].
         elevation: Its height in the map [m], which tells a bridge from the road below it.
@@ -82,11 +84,11 @@ class ObjectsView:
 
     Attributes:
         ids: Each keeps its id for the episode. Ids count from 0 in the order of first sight, shape (n,).
-        kinds: `TrackKind`s, shape (n,).
-        positions: [m], shape (n, 2).
-        headings: [rad], shape (n,).
-        velocities: [m/s], shape (n, 2).
-        sizes: Length and width [m], shape (n, 2).
+        kinds: The `TrackKind` of each, shape (n,).
+        positions: The centres of their boxes [m], shape (n, 2).
+        headings: Where they point, anticlockwise from +x [rad], shape (n,).
+        velocities: Their velocities in the scene's frame [m/s], shape (n, 2).
+        sizes: Their length and width [m], shape (n, 2).
     """
 
     ids: IntArray
@@ -105,7 +107,7 @@ class LightsView:
     """The traffic lights within 150 m whose state is known. Those of the route come first, in its order.
 
     Attributes:
-        states: `LightState`s, shape (n,).
+        states: The `LightState` of each, shape (n,).
         positions: The middle of each light's stop line [m], shape (n, 2).
         headings: The direction of its lane there [rad], shape (n,).
         along: Where its stop line crosses the route [m], or infinity if it governs other lanes, shape (n,). A line
@@ -141,7 +143,7 @@ class View:
     """The present, as the ego perceives it. Its arrays are float64 or int64, and the planner's to keep or change.
 
     Attributes:
-        time: Since the episode began [s].
+        time: The time since the episode began [s].
         ego: The ego's own state.
         objects: The other road users.
         lights: The traffic lights.

@@ -10,7 +10,7 @@ from adv_envs.sim.dynamics.specification import Vehicle
 
 
 class Planner(abc.ABC):
-    """Drives the ego for one episode.
+    """The base class of a planner, which drives the ego, the vehicle under test, for one episode.
 
     Each episode has an instance of its own. Given a class, it is made without arguments, and given an instance, it is
     a deep copy. So load what is large, such as weights, once outside the instance.

@@ -32,15 +32,15 @@ class Body(NamedTuple):
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class RoadUser:
-    """A body and its motion. Each other field is one number, or one for each time of `timeline(case.seconds)`.
+    """A road user of a case. Each field of its motion is one number, or one for each time of the `timeline`.
 
     Attributes:
-        body: Its box.
-        x: Of the box's centre [m].
-        y: Of the box's centre [m].
-        heading: Anticlockwise from +x [rad].
-        vx: Its velocity [m/s]. By default it follows from `x`.
-        vy: Its velocity [m/s]. By default it follows from `y`.
+        body: Its size and kind.
+        x: The x of its box's centre [m].
+        y: The y of its box's centre [m].
+        heading: Where it points, anticlockwise from +x [rad].
+        vx: Its velocity along x [m/s]. By default it follows from `x`.
+        vy: Its velocity along y [m/s]. By default it follows from `y`.
     """
 
     body: Body
