@@ -6,7 +6,7 @@ EXTRAS := dev,docs,metadrive,ray
 # Without cached bytecode, every process that a test starts would compile torch's sources again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test lint docs browser engine check-install
+.PHONY: run test lint docs notebook browser engine check-install
 
 # Train a driver under attack on synthetic scenes, compare it before and after, and write a GIF.
 run: .venv/installed
@@ -24,6 +24,11 @@ lint: .venv/installed-dev
 
 docs: .venv/installed-dev
 	$(BIN)/mkdocs build --strict
+
+# The tutorial's page is the source of its notebook.
+notebook: .venv/installed-dev
+	$(BIN)/jupytext --to notebook --update docs/tutorial.md --update-metadata \
+		'{"jupytext": null, "kernelspec": {"name": "python3", "display_name": "Python 3", "language": "python"}}'
 
 # Compiling the engine beside mypy spares both test workers that wait.
 engine: .venv/installed-dev

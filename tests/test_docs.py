@@ -1,6 +1,8 @@
 """Every code block of the README and the manual runs as written, on fewer scenes and with training cut short."""
 
+import inspect
 import json
+import pkgutil
 import re
 import runpy
 import shlex
@@ -10,6 +12,8 @@ from pathlib import Path
 
 import pytest
 
+import adv_algos
+import adv_envs
 from adv_algos.acc import comparison
 from adv_algos.campaign.driving import campaign as driving_campaign
 from adv_algos.seal import pipeline
@@ -21,6 +25,7 @@ from tests.support import SMALL
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES.remove(ROOT / "docs" / "tutorial.md")  # test_tutorial.py runs it as a notebook.
 BLOCK = re.compile(r"^```(\w+)\n(.*?)^```", re.M | re.S)
 
 
@@ -99,11 +104,25 @@ def test_a_pages_blocks_run(page, shortened, adv, monkeypatch):
             assert {"csv": load_scenes, "yaml": load_goal}[language](f"block.{language}")
 
 
-def test_the_manual_builds_with_no_broken_link(tmp_path):
-    pytest.importorskip("mkdocs", reason="needs the docs extra")
+def public_names():
+    """Return the names that the two packages export, and those that the manual, the examples or the YAML show."""
+    names = {f"{package.__name__}.{name}" for package in (adv_envs, adv_algos) for name in package.__all__}
+    files = [*PAGES, *ROOT.glob("examples/**/*.py"), *ROOT.glob("zoo_configs/*.yml")]
+    for text in (file.read_text() for file in files if file.name != "architecture.md"):
+        names |= set(re.findall(r"\badv_(?:envs|algos)(?:\.\w+)+", text))
+        for module, imported in re.findall(r"^from (adv_\S+) import ([\w, ]+)", text, re.M):
+            names |= {f"{module}.{name.strip()}" for name in imported.split(",")}
+    return {name for name in names if not inspect.ismodule(pkgutil.resolve_name(name))}
+
+
+def test_the_manual_builds_with_no_broken_link_and_no_missing_name(tmp_path):
+    mkdocstrings = pytest.importorskip("mkdocstrings", reason="needs the docs extra")
     subprocess.run([sys.executable, "-m", "mkdocs", "build", "--strict", "-d", tmp_path], cwd=ROOT, check=True)
     links = re.findall(r"\]\(([^)#]+)", (ROOT / "README.md").read_text())
     assert [link for link in links if not (ROOT / link).exists()] == []
+    with (tmp_path / "objects.inv").open("rb") as inventory:
+        documented = mkdocstrings.Inventory.parse_sphinx(inventory)
+    assert public_names() - set(documented) == set(), "Add a line `::: NAME` to a page in docs/api."
 
 
 def test_the_results_command_records_its_commands_and_the_machine(tmp_path):
