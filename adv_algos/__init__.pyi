@@ -23,6 +23,7 @@ from .goose import ScenarioGRU as ScenarioGRU
 from .goose import ScenarioSummary as ScenarioSummary
 from .goose import TD3DesignerPolicy as TD3DesignerPolicy
 from .goose import TQCDesignerPolicy as TQCDesignerPolicy
+from .hardening.run import harden as harden
 from .pooling import PooledFeatures as PooledFeatures
 from .pooling import PoolingPolicy as PoolingPolicy
 from .pooling import SACPoolingPolicy as SACPoolingPolicy

@@ -17,6 +17,7 @@ from adv_algos.cli import (
     data,
     enjoy,
     evaluate,
+    harden,
     listing,
     options,
     render,
@@ -43,7 +44,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = _Parser("adv", description="Find how a driving policy crashes, and train it not to.")
     parser.add_argument("--version", action="version", version=f"adv-drive {adv_envs.__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in (listing, train, enjoy, evaluate, attack, retest, suite, render, data, seal, acc, bench):
+    for module in (listing, train, enjoy, evaluate, attack, retest, harden, suite, render, data, seal, acc, bench):
         module.register(commands)
     arguments, rest = parser.parse_known_args(argv)
     if "unparsed" in arguments:  # That command parses its flags by itself.

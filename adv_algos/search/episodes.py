@@ -1,6 +1,7 @@
 """`EpisodePlayer`: plays thousands of attacks on one policy at once, and judges their crashes."""
 
 import dataclasses
+import functools
 import itertools
 import math
 import time
@@ -12,7 +13,7 @@ import numpy as np
 from adv_algos.models.tasks import make_task
 from adv_algos.search import changes as changes_module
 from adv_algos.search.attackers import Attacker, Plan, attacker_tables
-from adv_algos.search.proposals import REQUEST, Method, measure_misses, propose
+from adv_algos.search.proposals import REQUEST, Method, measure_misses, nearest_miss, propose
 from adv_algos.search.prospects import STRIDE, find_hopeless, place_on_route
 from adv_algos.search.scripted import ScriptedAdversary
 from adv_envs._support.arrays import BoolArray, FloatArray, IntArray, Record, Records, grown
@@ -24,7 +25,7 @@ from adv_envs.core.policy import Policy
 from adv_envs.core.task import Columns, put_rows, spread_rows
 from adv_envs.scenes import SceneSet
 from adv_envs.sim.engine import Engine
-from adv_envs.sim.state import DT, EGO, POSE
+from adv_envs.sim.state import DT, EGO, POSE, random_state
 from adv_envs.waymo import WaymoTask
 
 _WORLDS_PER_SCENE = 64
@@ -88,6 +89,7 @@ class EpisodePlayer:
         scenes: The scenes.
         env_kwargs: The environment's arguments for that policy, without scenes or an adversary.
         n_threads: Threads that share the worlds.
+        seeds: A seed for each scene. If `env_kwargs` allow other egos or mirrors, it draws those for all its episodes.
 
     Attributes:
         unattacked: The episode without attack on each scene.
@@ -99,8 +101,11 @@ class EpisodePlayer:
         steps: How many steps of a world have run.
     """
 
-    def __init__(self, policy: Policy, scenes: SceneSet, env_kwargs: Mapping[str, Any], n_threads: int) -> None:
+    def __init__(
+        self, policy: Policy, scenes: SceneSet, env_kwargs: Mapping[str, Any], n_threads: int, seeds: Sequence[int] = ()
+    ) -> None:
         self._adversary = ScriptedAdversary()
+        self._random_states = np.array([random_state(seed) for seed in seeds] or [0] * len(scenes), np.uint64)
         settings = {"adversary": self._adversary, "open_loop": True, "n_threads": n_threads}
         task = make_task("AdvWaymo-v0", _WORLDS_PER_SCENE * len(scenes), data=scenes, **settings, **env_kwargs)
         assert isinstance(task, WaymoTask)
@@ -134,6 +139,21 @@ class EpisodePlayer:
         usual = attacker.usual
         plan = Plan(usual.track, usual.kind, usual.size, poses[: len(usual.poses)])
         return [plan, attacker.blocker] if has_blocker and attacker.blocker else [plan]
+
+    @functools.cached_property
+    def fails_unattacked(self) -> list[bool]:
+        """Whether the policy has an at-fault crash in each scene without any attack."""
+        at_fault, crashed = np.zeros(len(self.unattacked), bool), np.flatnonzero(self.endings["crash"])
+        at_fault[crashed] = self.judge.answers(self.starts, crashed)["at_fault"]
+        return list(at_fault.tolist())
+
+    def meeting_step(self, attempt: Attempt) -> int:
+        """Return the step of an attempt's crash, or else that of its narrowest miss."""
+        if attempt.answers is not None:
+            return len(attempt.actions)
+        attacker = self._tables.attackers[attempt.attacker]
+        ego = self.starts.worlds.actors[attacker["scene"], EGO]
+        return nearest_miss(attempt.trail, ego, attempt.plan, attacker)[1]
 
     def play(self, requests: Sequence[Request]) -> list[Attempt | None]:
         """Return the episode for each request, or None where no attack was found that is worth playing."""
@@ -226,7 +246,7 @@ class EpisodePlayer:
 
     def _reset(self, scenes: IntArray) -> Any:
         """Start the first worlds on some scenes, and return their observations."""
-        self._task.engine.worlds.state["random"] = 0
+        self._task.engine.worlds.state["random"][: len(scenes)] = self._random_states[scenes]
         options = [{"scene": scene, "attack": True} for scene in scenes.tolist()]
         return self._task.reset(np.arange(len(scenes)), options)
 

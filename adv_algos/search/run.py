@@ -133,6 +133,7 @@ def scene_attackers(
     """Return all who may attack in one of a player's scenes, given a track and its POSEs for each warm start."""
     route, trail = player.starts.route(index), player.unattacked[index].trail
     present = player.starts.bank.store.rows("tracks", index)["track"]
+    present = present[present != player.starts.ego_track(index)]
     attackers = [
         following(scene, track, poses)
         for track, poses in warm
@@ -153,6 +154,7 @@ def search(
     *,
     guided: bool = True,
     follows_up: bool = True,
+    simplifies: bool = True,
     situations: Sequence[int | None] | None = None,
     deadline: float = math.inf,
     report_progress: Callable[[float], object] | None = None,
@@ -167,6 +169,7 @@ def search(
         guided: See `SearchSettings`.
         follows_up: Whether to look for other and more severe crashes after the first, and to simplify them. If not,
             the result has no `findings`, and only says whether there is one.
+        simplifies: False leaves out `findings`, for a caller that takes the attempts from the archives as they are.
         situations: For each scene, the code of the only `Situation` that counts, or None for any.
         deadline: The `time.monotonic` by which to return.
         report_progress: A function to call after each round, with the share of the work that is done.
@@ -183,7 +186,7 @@ def search(
             shares = [scene.episodes / budget if scene.open_kinds(budget, follows_up) else 1.0 for scene in scenes]
             report_progress(sum(shares) / len(shares))
     player.deadline = deadline
-    if follows_up:
+    if follows_up and simplifies:
         _add_findings(player, scenes)
     return scenes
 

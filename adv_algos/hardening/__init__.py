@@ -1,0 +1,1 @@
+"""`adv harden`: rounds of search and training that take a driver's own faults out of it."""

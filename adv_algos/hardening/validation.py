@@ -1,0 +1,99 @@
+"""Scoring a round's model on the validation scenes, and picking the best one."""
+
+import dataclasses
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from adv_algos.evaluation.evaluate import Evaluator
+from adv_algos.evaluation.policies import DEFAULT_ENV
+from adv_algos.evaluation.selection import screen
+from adv_algos.hardening.findings import search_scenes
+from adv_algos.hardening.settings import HardeningSettings
+from adv_envs.core.policy import Policy
+from adv_envs.scenes import SceneSet
+from adv_envs.waymo import WaymoTask
+
+_MOST_PASSES = 10  # over a few scenes, each time with other egos and mirrors
+_ROUNDING = 1e-9
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Score:
+    """How a model fared on the validation scenes.
+
+    Attributes:
+        at_fault_scene_rate: The share of the searches that found an at-fault crash.
+        success_rate: Without attack.
+        route_completion: Without attack, at the log's end, so that a slower driver has less.
+        crash_rate: Crashes of all kinds, in equally many episodes without attack and under `cat`.
+    """
+
+    at_fault_scene_rate: float
+    success_rate: float
+    route_completion: float
+    crash_rate: float
+
+    def shortfalls(self, start: "Score", settings: HardeningSettings) -> list[str]:
+        """Return the figures in which the model is worse than the starting one by more than is allowed."""
+        excesses = {
+            "success_rate": start.success_rate - self.success_rate - settings.most_loss,
+            "route_completion": start.route_completion - self.route_completion - settings.most_loss,
+            "crash_rate": self.crash_rate - start.crash_rate - settings.most_crash_rise,
+        }
+        return [name for name, excess in excesses.items() if excess > _ROUNDING]
+
+
+def best_round(scores: Mapping[int, Score], settings: HardeningSettings) -> int:
+    """Return the round with the fewest at-fault scenes among those without a shortfall. Round 0 is the starting model.
+
+    Among equals the one with fewer crashes wins, and then the earlier one.
+    """
+    allowed = [number for number, score in scores.items() if not score.shortfalls(scores[0], settings)]
+    return min(allowed, key=lambda number: (scores[number].at_fault_scene_rate, scores[number].crash_rate, number))
+
+
+class Validator:
+    """Gives every model the same scenes, egos, mirrors and seeds.
+
+    Args:
+        scenes: The validation scenes.
+        env_kwargs: The arguments under which the driver plays, with the run's chances of other egos and mirrors.
+        settings: The sizes.
+        seed: The seed of all draws.
+    """
+
+    def __init__(self, scenes: SceneSet, env_kwargs: Mapping[str, Any], settings: HardeningSettings, seed: int) -> None:
+        most = max(settings.validation_searches, settings.validation_episodes)
+        drawn = np.random.default_rng(seed).permutation(len(scenes))[:most].tolist()
+        testable = screen(WaymoTask, scenes, drawn)[0] or drawn
+        self._scenes = SceneSet(scenes.entries[index] for index in testable)
+        self._env_kwargs, self._settings, self._seed = env_kwargs, settings, seed
+        is_varied = env_kwargs.get("other_ego_prob") or env_kwargs.get("mirror_prob")
+        self._most_draws = len(testable) * (_MOST_PASSES if is_varied else 1)
+        self._evaluator = Evaluator(DEFAULT_ENV, data=self._scenes, adversary="cat", n_threads=1, **env_kwargs)
+
+    def score(self, policy: Policy) -> Score:
+        """Play and search the scenes."""
+        episodes, indices = min(self._settings.validation_episodes, self._most_draws), range(len(self._scenes))
+        result = self._evaluator.run(policy, episodes, self._seed, with_realism=False, scenes=indices, assess=False)
+        assert result.attacked is not None
+        return Score(
+            at_fault_scene_rate=self._at_fault_scene_rate(policy),
+            success_rate=float(result.unattacked["is_success"].mean()),
+            route_completion=float(result.unattacked["route_completion_at_log_end"].mean()),
+            crash_rate=float(np.mean([result.unattacked["crash"], result.attacked["crash"]])),
+        )
+
+    def _at_fault_scene_rate(self, policy: Policy) -> float:
+        count, n_scenes = min(self._settings.validation_searches, self._most_draws), len(self._scenes)
+        rng, budget, found = np.random.default_rng(self._seed), self._settings.validation_budget, 0
+        for number in range(math.ceil(count / n_scenes)):
+            indices = range(min(count - number * n_scenes, n_scenes))
+            # The first pass has the recorded egos, as a campaign does.
+            env_kwargs = self._env_kwargs if number else {**self._env_kwargs, "other_ego_prob": 0, "mirror_prob": 0}
+            for searched in search_scenes(policy, self._scenes, indices, env_kwargs, budget, rng, follows_up=False):
+                found += bool(searched.result.first_found) or searched.player.fails_unattacked[searched.world]
+        return found / count
