@@ -14,7 +14,7 @@ class EgoInfo:
     """What a task tells a reactive adversary.
 
     Attributes:
-        layout: The layout in which opponents observe. It is the ego's, or "default" if the ego's is "objects".
+        layout: The layout in which opponents observe. It is the ego's, or "default" if that has no rays.
         driver: The ego's policy, if it was shared: an object with SB3's `predict`.
         states: The states of recurrent policies that drive opponents. Snapshots do not hold them.
     """

@@ -289,8 +289,8 @@ def policy_in_env(role: str, source: Any, action_size: int) -> CheckedPolicy:
 
 def check_drives_others(role: str, env_kwargs: Mapping[str, Any]) -> None:
     """Refuse a policy with these arguments for a car that an environment drives itself, by a vector and by pedals."""
-    for name, value, usual in (("layout", "objects", "default"), ("action", "acceleration", "pedals")):
-        if env_kwargs.get(name) == value:
+    for name, usual, *others in (("layout", "default", "metadrive"), ("action", "pedals")):
+        if (value := env_kwargs.get(name, usual)) not in (usual, *others):
             raise InputError(
                 f"The {role} has {name}={value!r}, with which it can only be the agent of AdvWaymo-v0. For a car that "
                 f"the environment drives, give a policy with {name}={usual!r}, or 'idm'."

@@ -8,6 +8,7 @@ from adv_envs.sim.dynamics.steering import command_of, controls_between, control
 from adv_envs.sim.engine import Engine
 from adv_envs.sim.geometry import clip
 from adv_envs.sim.state import EGO, Worlds
+from adv_envs.waymo.route_actions import actions_along_route, controls_along_route, find_pursuits
 
 
 class Pedals:
@@ -53,7 +54,41 @@ class Accelerations(Pedals):
         return actions
 
 
-ACTIONS = {"pedals": Pedals, "acceleration": Accelerations}
+class RouteOffsets(Pedals):
+    """The action is (acceleration, offset to the left of the route)."""
+
+    def __init__(self, engine: Engine) -> None:
+        super().__init__(engine)
+        self._last_pursuits = np.zeros((engine.n_worlds, 2))
+
+    def to_controls(self, worlds: IntArray, actions: FloatArray) -> FloatArray:
+        """Return the controls that give the accelerations, and steer toward the offsets."""
+        controls = np.empty_like(actions)
+        pursuits = self._last_pursuits[worlds] = self._pursuits(worlds)
+        controls_along_route(self._engine.worlds, worlds, pursuits, actions, controls)
+        return controls
+
+    def from_controls(self, worlds: IntArray, controls: FloatArray) -> FloatArray:
+        """Undo `to_controls`."""
+        return self._actions_for(worlds, self._pursuits(worlds), controls)
+
+    def executed(self, worlds: IntArray, is_replayed: bool) -> FloatArray:
+        """Return the action of the last step, as seen from where the car was before it."""
+        controls = Pedals(self._engine).executed(worlds, is_replayed)
+        return self._actions_for(worlds, self._last_pursuits[worlds], controls)
+
+    def _pursuits(self, worlds: IntArray) -> FloatArray:
+        pursuits = np.empty((len(worlds), 2))
+        find_pursuits(self._engine.bank.packed, self._engine.worlds, worlds, pursuits)
+        return pursuits
+
+    def _actions_for(self, worlds: IntArray, pursuits: FloatArray, controls: FloatArray) -> FloatArray:
+        actions = np.empty_like(controls)
+        actions_along_route(self._engine.worlds, worlds, pursuits, controls, actions)
+        return actions
+
+
+ACTIONS = {"pedals": Pedals, "acceleration": Accelerations, "route": RouteOffsets}
 
 
 @kernel

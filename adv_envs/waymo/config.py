@@ -43,11 +43,15 @@ class WaymoConfig(SceneConfig):
         traffic: "reactive" if whoever comes up behind the ego brakes for it, or "replay".
         keep_static: Keep vehicles that hardly move. CAT drops them.
         vehicle: The ego's car: a `Vehicle`, a dict of its fields, or "logged" for the recorded size.
-        action: "pedals" for (steer, throttle), or "acceleration" for (acceleration, curvature).
-        layout: The observation's layout: "default", "metadrive" or "objects".
+        action: "pedals" for (steer, throttle), "acceleration" for (acceleration, curvature), or "route" for
+            (acceleration, offset from the route).
+        layout: The observation's layout: "default", "metadrive", "objects" or "risks".
         perception: How the ego misperceives other road users, as a dict of the fields of `Perception`.
         crash_penalty: Minus the reward of a step in contact with a road user.
         off_road_penalty: Minus the reward for leaving the road.
+        comfort_penalty: Minus the reward of a step at one of the bounds of comfort.
+        speeding_penalty: Minus the reward of a step at 10% or more above the speed limit.
+        red_light_penalty: Minus the reward for entering on red.
         terminate_on_crash: Whether a crash ends the episode.
         extra_steps: Steps after the log's end until the episode is truncated.
         autopilot: "replay" or "idm" to have the ego follow its log or IDM, whatever the action.
@@ -78,6 +82,9 @@ class WaymoConfig(SceneConfig):
     perception: Mapping[str, float] | None = None
     crash_penalty: float | None = None
     off_road_penalty: float | None = None
+    comfort_penalty: float = 0.0
+    speeding_penalty: float = 0.0
+    red_light_penalty: float = 0.0
     terminate_on_crash: bool = True
     extra_steps: int | None = None
     autopilot: str | None = None
@@ -92,7 +99,8 @@ class WaymoConfig(SceneConfig):
         super().__post_init__()
         for name in ("adversary_prob", "other_ego_prob", "mirror_prob"):
             check_number(name, getattr(self, name), 0, 1)
-        check_number("guidance", self.guidance, 0)
+        for name in ("guidance", "comfort_penalty", "speeding_penalty", "red_light_penalty"):
+            check_number(name, getattr(self, name), 0)
         for name in ("open_loop", "terminate_on_crash"):
             check_flag(name, getattr(self, name))
         self._check_protocol()

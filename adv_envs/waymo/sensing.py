@@ -31,11 +31,16 @@ class Sensing:
         """Perceive some worlds that have just been reset."""
         if self.perception:
             self.perception.update(self._engine, worlds, is_start=True)
+        self.observer.watch(self._engine, worlds, is_start=True)
 
     def advance(self, episodes: Records) -> None:
         """Perceive the started worlds after a step. One that stands still perceives the same again."""
+        if self.is_part_of_step:
+            return
+        worlds = episodes["started"].nonzero()[0]
         if self.perception:
-            self.perception.update(self._engine, episodes["started"].nonzero()[0])
+            self.perception.update(self._engine, worlds)
+        self.observer.watch(self._engine, worlds, is_start=False)
 
     def adopt(self, worlds: IntArray, earlier: Perception | None) -> None:
         """Perceive some worlds that have just been restored from a task with the `earlier` perception."""

@@ -39,6 +39,7 @@ from adv_envs.waymo.attacks import Attacks
 from adv_envs.waymo.backends import metadrive
 from adv_envs.waymo.backends.base import Backend
 from adv_envs.waymo.config import AUTOPILOTS, WaymoConfig
+from adv_envs.waymo.penalties import Penalties
 from adv_envs.waymo.scene_pool import ScenePool
 from adv_envs.waymo.sensing import Sensing
 
@@ -105,6 +106,7 @@ class WaymoTask(BatchedTask):
         if isinstance(config.vehicle, Vehicle | str):
             self.engine.set_vehicle(config.vehicle)
         self._actions = ACTIONS[config.action](self.engine)
+        self._penalties = Penalties(self.engine, config)
         self.attacks = Attacks(self.engine, config)
         self.shield = make_shield(config.shield, config.shield_kwargs)
         self.backend = metadrive.MetaDriveBackend(n_worlds) if config.backend == "metadrive" else Backend()
@@ -385,7 +387,10 @@ class WaymoTask(BatchedTask):
         if adversary and adversary.reactive:
             adversary.react(engine, self.running(), self.attacks.ego)
         result = rules.StepResult.empty(self.n_worlds)
+        before = self.episodes.copy() if self._penalties.are_on else None
         engine.run(rules.step_episodes, self.n_worlds, self.episodes, self._rules, actions, result, observations)
+        if before is not None:
+            self._penalties.charge(before, result.rewards)
         self._sensing.advance(self.episodes)
         if len(ended := result.has_just_ended.nonzero()[0]):
             scenes = engine.worlds.state["scene"][ended]

@@ -19,7 +19,7 @@ from adv_envs.scenes.cropping import crop_scene
 from adv_envs.scenes.formats.scenarionet.crash_records import plain_arguments
 from adv_envs.scenes.stored_crash import POLICY_ARGUMENTS, WORLD_ARGUMENTS, Paths, StoredCrash
 from adv_envs.sim.poses import track_poses, with_poses
-from adv_envs.sim.sensors.layout import RANGE
+from adv_envs.sim.sensors.layout import LAYOUTS, RANGE
 from adv_envs.sim.sensors.object_layout import OBJECT_RANGE
 from adv_envs.sim.state import EGO, POSE
 from adv_envs.waymo import WaymoConfig, WaymoTask
@@ -29,7 +29,7 @@ def sensor_range(policy: LoadedPolicy, env_kwargs: EnvKwargs) -> float:
     """Return how far a policy sees [m]."""
     if isinstance(policy.inner, PlannerPolicy):
         return VIEW_RANGE
-    return OBJECT_RANGE if env_kwargs.get("layout") == "objects" else RANGE
+    return RANGE if env_kwargs.get("layout", "default") in LAYOUTS else OBJECT_RANGE
 
 
 def failure_scene(event: Event, scenes: SceneSet, policy_name: str, env_kwargs: EnvKwargs, reach: float) -> Scene:

@@ -11,8 +11,9 @@ from gymnasium import spaces
 from adv_envs._support.arrays import FloatArray, IntArray
 from adv_envs._support.jit import kernel
 from adv_envs.sim.engine import Engine
-from adv_envs.sim.sensors import objects
+from adv_envs.sim.sensors import objects, risk_layout
 from adv_envs.sim.sensors.layout import FIELDS, LAYOUTS, OBSERVATION_SIZE, Field
+from adv_envs.sim.sensors.motions import motions_of, track_motions
 from adv_envs.sim.sensors.object_layout import COLUMNS, OBJECT_LAYOUT, ROW_TYPES, SHAPES, Column
 from adv_envs.sim.sensors.vector import observe_ego, observe_other
 from adv_envs.sim.state import ACTOR, EGO, ROUTE_POINT, STOP, Packed, Worlds
@@ -47,6 +48,9 @@ class Observer(abc.ABC):
     @abc.abstractmethod
     def observe_other(self, engine: Engine, world: int, slot: int) -> Any:
         """Return a batch of one: what another actor observes of the true world."""
+
+    def watch(self, engine: Engine, worlds: IntArray, is_start: bool) -> None:  # noqa: B027
+        """Note what the egos perceive after each reset and step, also where nobody asks for an observation."""
 
     def observe_track(self, engine: Engine, world: int, track: int) -> Any:
         """Return a batch of one: what any track that is in a world now observes."""
@@ -106,9 +110,40 @@ class ObjectObserver(Observer):
         return out
 
 
+class RiskObserver(Observer):
+    """The car's motion, the route ahead, and the risk of a contact under each of eight manoeuvres."""
+
+    def __init__(self) -> None:
+        self.space = spaces.Box(-risk_layout.LIMIT, risk_layout.LIMIT, (risk_layout.SIZE,), np.float32)
+        self.fields = risk_layout.RISK_FIELDS
+
+    def zeros(self, count: int) -> FloatArray:
+        """Return zeros, with a row for each observation."""
+        return np.zeros((count, risk_layout.SIZE), np.float32)
+
+    def watch(self, engine: Engine, worlds: IntArray, is_start: bool) -> None:
+        """Estimate each road user's acceleration."""
+        track_motions(engine, worlds, is_start)
+
+    def observe(self, engine: Engine, worlds: IntArray) -> FloatArray:
+        """Return the observations, with a row for each world."""
+        out = self.zeros(len(worlds))
+        rows = out.view(risk_layout.ROW)[:, 0]
+        engine.run_on_perceived(risk_layout.observe_egos, len(worlds), worlds, motions_of(engine), rows, out)
+        return out
+
+    def observe_other(self, engine: Engine, world: int, slot: int) -> FloatArray:
+        """Return the observation as one row. The accelerations in it are the ego's estimates."""
+        out, spare = self.zeros(1), (np.zeros(1, ACTOR), np.zeros(engine.bank.max_steps + 1, ROUTE_POINT))
+        rows = out.view(risk_layout.ROW)[:, 0]
+        risk_layout.observe_other(engine.bank.packed, engine.worlds, world, slot, *spare, motions_of(engine), rows, out)
+        return out
+
+
 OBSERVERS: dict[str, Callable[[], Observer]] = {
     **{layout: functools.partial(VectorObserver, layout) for layout in LAYOUTS},
     OBJECT_LAYOUT: ObjectObserver,
+    risk_layout.RISK_LAYOUT: RiskObserver,
 }
 
 
