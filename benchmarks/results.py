@@ -165,7 +165,13 @@ PARTS = {
         imitator("trpo", "shail_trpo"),
         imitator("hail", "shail", flags="--seed 0 --conf-file hail"),
         *(imitator(algo, algo, "Intersim-v0") for algo in ("gail", "bc")),
-        f"imitation_results.py replay idm random cruise {run('imitation-*')} --data {{interaction}} --split test",
+        *(
+            f"imitation_results.py {policies} --data {data}"
+            for data in ("{interaction} --split test", "{interaction}/../DR_DEU_Roundabout_OF")
+            for policies in (f"replay idm random cruise {run('imitation-*')}", "cruise --env-kwargs ramps:[20,5]")
+        ),
+        f"imitation_results.py cruise {run('imitation-shail-?')} --data {{interaction}} --split test"
+        " --env-kwargs traffic:replay",
     ],
     "parity": ["metadrive_parity.py {cat}"],
     "loading": ["loading.py {cat}"],

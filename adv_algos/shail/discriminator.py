@@ -24,6 +24,7 @@ class Discriminator(nn.Module):
         weight_decay: Adam's weight decay.
         gradient_steps: The number of gradient steps after each rollout.
         batch_size: The number of steps that a gradient step draws from the policy, and again from the expert.
+            With None it is the number of the policy's steps in the rollout.
         action_noise: The deviation of noise on all actions, which keeps exact values from revealing their source.
         weight_clip: The largest size of a weight, under the Wasserstein loss.
     """
@@ -36,7 +37,7 @@ class Discriminator(nn.Module):
         learning_rate: float = 1e-3,
         weight_decay: float = 1e-4,
         gradient_steps: int = 20,
-        batch_size: int = 512,
+        batch_size: int | None = 512,
         action_noise: float = 0.1,
         weight_clip: float = 1.0,
     ) -> None:
@@ -44,7 +45,7 @@ class Discriminator(nn.Module):
         check_choice("loss", loss, ("standard", "wasserstein"))
         for name, count in (
             ("gradient_steps", gradient_steps),
-            ("batch_size", batch_size),
+            ("batch_size", 1 if batch_size is None else batch_size),
             ("len(row_arch)", len(row_arch)),
         ):
             check_number(name, count, 1, integer=True)
@@ -73,10 +74,9 @@ class Discriminator(nn.Module):
 
     def fit(self, policy_steps: torch.Tensor, expert: torch.Tensor) -> float:
         """Train on equal numbers of the policy's steps and the expert's. Return the last loss."""
+        count = self.batch_size or len(policy_steps)
         for _ in range(self.gradient_steps):
-            batch = torch.cat(
-                [steps[torch.randint(len(steps), (self.batch_size,))] for steps in (policy_steps, expert)]
-            )
+            batch = torch.cat([steps[torch.randint(len(steps), (count,))] for steps in (policy_steps, expert)])
             policy_logits, expert_logits = self(batch).chunk(2)
             if self.wasserstein:
                 loss = (policy_logits - expert_logits).mean() / 2
