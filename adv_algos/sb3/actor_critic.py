@@ -1,7 +1,6 @@
-"""SB3's Gaussian actor and its critic, with PPO's losses and their gradients written out."""
+"""SB3's Gaussian actor and its critic, run without autograd and `torch.distributions`."""
 
-import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
@@ -10,22 +9,11 @@ from stable_baselines3.common.policies import ActorCriticPolicy
 from stable_baselines3.common.torch_layers import MlpExtractor
 
 from adv_algos.common.perceptron import Perceptron
+from adv_algos.sb3.ppo_losses import LOG_SQRT_2PI, RolloutSamples, add_noise, clipped_objective, value_error
 from adv_envs._support.arrays import FloatArray
 
-_LOG_SQRT_2PI = 0.5 * math.log(2 * math.pi)
 # A policy that overrides one of these computes something else.
 _STOCK_METHODS = ("forward", "evaluate_actions", "predict_values", "extract_features", "_get_action_dist_from_latent")
-
-
-class Samples(NamedTuple):
-    """Steps of a rollout, a row for each. `log_probs` and `values` are those of the policy that played them."""
-
-    features: FloatArray
-    actions: FloatArray
-    log_probs: FloatArray
-    advantages: FloatArray
-    values: FloatArray
-    returns: FloatArray
 
 
 def _networks(policy: ActorCriticPolicy) -> tuple[list[torch.nn.Module], list[torch.nn.Module]]:
@@ -37,12 +25,8 @@ class ActorCritic:
     """A view of a policy for which `supports` holds. Its actor and its critic can run on two threads at once."""
 
     def __init__(self, policy: ActorCriticPolicy) -> None:
-        self._policy = policy
+        self._policy, self._log_std = policy, policy.log_std.data.numpy()
         self._actor, self._critic = map(Perceptron, _networks(policy))
-
-    @property
-    def _log_std(self) -> FloatArray:
-        return self._policy.log_std.data.numpy()
 
     @staticmethod
     def supports(policy: ActorCriticPolicy) -> bool:
@@ -68,50 +52,33 @@ class ActorCritic:
     def features(self, observations: Any) -> torch.Tensor:
         """Return the features of a batch of observations."""
         features: Any = self._policy.extract_features(torch.as_tensor(observations))
-        return torch.as_tensor(features)
+        return torch.as_tensor(features).contiguous()
 
-    def sample(self, features: torch.Tensor) -> tuple[FloatArray, FloatArray]:
+    def sample(self, features: torch.Tensor) -> tuple[FloatArray, torch.Tensor]:
         """Return actions and their log densities. This draws the random numbers that SB3 would."""
-        means = self._actor.forward(features)
-        noise = torch.randn_like(means).numpy()
-        return means.numpy() + noise * np.exp(self._log_std), self._log_densities(noise)
+        means, log_probs = self._actor.forward(features), np.empty(len(features), np.float32)
+        actions = means.numpy()
+        add_noise(actions, torch.randn_like(means).numpy(), self._log_std, log_probs)
+        return actions, torch.from_numpy(log_probs)
 
     def values(self, features: torch.Tensor) -> torch.Tensor:
         """Return the values, shape (n, 1)."""
         return self._critic.forward(features)
 
-    def actor_gradients(self, batch: Samples, clip_range: float, ent_coef: float) -> dict[str, float]:
+    def actor_gradients(self, batch: RolloutSamples, clip_range: float, ent_coef: float) -> dict[str, float]:
         """Overwrite the actor's gradients with those of the clipped objective and the entropy. Return SB3's figures."""
-        std = np.exp(self._log_std)
-        noise = (batch.actions - self._actor.forward(torch.from_numpy(batch.features)).numpy()) / std
-        log_ratio = self._log_densities(noise) - batch.log_probs
-        ratio = np.exp(log_ratio)
-        gain, clipped_gain = batch.advantages * ratio, batch.advantages * ratio.clip(1 - clip_range, 1 + clip_range)
-        by_log_density = np.where(gain <= clipped_gain, gain, 0) / -len(gain)  # The derivative of the loss.
-        self._actor.backward(torch.from_numpy(by_log_density[:, None] * noise / std).float())
-        by_log_std = np.einsum("i,ij->j", by_log_density, noise * noise - 1) - ent_coef
         assert self._policy.log_std.grad is not None
-        self._policy.log_std.grad.copy_(torch.from_numpy(by_log_std))
-        return {
-            "policy_gradient_loss": -float(np.minimum(gain, clipped_gain).mean()),
-            "entropy_loss": -float((self._log_std + (0.5 + _LOG_SQRT_2PI)).sum()),
-            "clip_fraction": np.count_nonzero(abs(ratio - 1) > clip_range) / len(ratio),
-            "approx_kl": float((ratio - 1 - log_ratio).mean()),
-        }
+        by_log_std = self._policy.log_std.grad.fill_(-ent_coef).numpy()
+        outputs = self._actor.forward(torch.from_numpy(batch.features))
+        figures = clipped_objective(batch, outputs.numpy(), np.exp(self._log_std), float(clip_range), by_log_std)
+        self._actor.backward(outputs)
+        entropy = sum(log_std + 0.5 + LOG_SQRT_2PI for log_std in self._log_std.tolist())
+        names = ("entropy_loss", "policy_gradient_loss", "clip_fraction", "approx_kl")
+        return dict(zip(names, (-entropy, *figures), strict=True))
 
-    def critic_gradients(self, batch: Samples, clip_range: float | None, vf_coef: float) -> dict[str, float]:
+    def critic_gradients(self, batch: RolloutSamples, clip_range: float | None, vf_coef: float) -> dict[str, float]:
         """Overwrite the critic's gradients with those of the value loss. Return SB3's figure."""
-        values = self.values(torch.from_numpy(batch.features)).numpy()[:, 0]
-        by_error: Any = 2 * vf_coef / len(values)
-        if clip_range is not None:
-            change = values - batch.values
-            values = batch.values + change.clip(-clip_range, clip_range)
-            by_error = np.where(abs(change) <= clip_range, by_error, 0)
-        errors = values - batch.returns
-        self._critic.backward(torch.from_numpy(by_error * errors).float()[:, None])
-        return {"value_loss": float((errors * errors).mean())}
-
-    def _log_densities(self, noise: FloatArray) -> FloatArray:
-        """Return the log densities of actions that lie `noise` standard deviations from their means."""
-        densities: FloatArray = -0.5 * np.einsum("ij,ij->i", noise, noise) - (self._log_std + _LOG_SQRT_2PI).sum()
-        return densities
+        outputs = self._critic.forward(torch.from_numpy(batch.features))
+        loss = value_error(batch, outputs.numpy(), np.inf if clip_range is None else float(clip_range), float(vf_coef))
+        self._critic.backward(outputs)
+        return {"value_loss": loss}

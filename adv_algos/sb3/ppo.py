@@ -13,8 +13,10 @@ from stable_baselines3.common.policies import ActorCriticPolicy
 from stable_baselines3.common.utils import explained_variance
 from stable_baselines3.common.vec_env import VecEnv
 
+from adv_algos.common.joined_optimizer import JoinedOptimizer
 from adv_algos.common.torch_threads import default_thread_count, torch_threads
-from adv_algos.sb3.actor_critic import ActorCritic, Samples
+from adv_algos.sb3.actor_critic import ActorCritic
+from adv_algos.sb3.ppo_losses import RolloutSamples
 from adv_envs._support.arguments import check_number
 from adv_envs._support.threads import run_beside
 
@@ -33,6 +35,7 @@ class FastPPO(PPO):
     """
 
     policy: ActorCriticPolicy
+    _rollout_features: np.ndarray | None = None  # Those of the buffer's observations, until `train` takes them.
 
     def __init__(self, *args: Any, n_threads: int | None = None, **kwargs: Any) -> None:
         if n_threads is not None:
@@ -41,7 +44,7 @@ class FastPPO(PPO):
         super().__init__(*args, **kwargs)
 
     def _excluded_save_params(self) -> list[str]:
-        return [*super()._excluded_save_params(), "n_threads"]
+        return [*super()._excluded_save_params(), "n_threads", "_rollout_features"]
 
     def learn(self, *args: Any, **kwargs: Any) -> Self:
         """Train as SB3's `learn` does."""
@@ -58,6 +61,7 @@ class FastPPO(PPO):
         self, env: VecEnv, callback: BaseCallback, rollout_buffer: RolloutBuffer, n_rollout_steps: int
     ) -> bool:
         """Fill the buffer. The local variables have SB3's names, since callbacks read them."""
+        self._rollout_features = None
         if not self._has_fast_path():
             return super().collect_rollouts(env, callback, rollout_buffer, n_rollout_steps)
         self.policy.set_training_mode(False)
@@ -65,11 +69,14 @@ class FastPPO(PPO):
         callback.on_rollout_start()
         networks, threaded = ActorCritic(self.policy), self._has_critic_thread()
         space: Any = self.action_space
-        for n_steps in range(n_rollout_steps):  # noqa: B007
+        cut: dict[tuple[int, int], np.ndarray] = {}  # The last observation of each cut episode, by step and world.
+        kept = np.empty((n_rollout_steps, env.num_envs, self.policy.features_dim), np.float32)
+        for n_steps in range(n_rollout_steps):
             obs_tensor = torch.as_tensor(self._last_obs)
             features = networks.features(obs_tensor)
-            actions, log_densities = networks.sample(features)
-            actions, log_probs = actions.reshape(-1, *space.shape), torch.from_numpy(log_densities)
+            kept[n_steps] = features.numpy()
+            actions, log_probs = networks.sample(features)
+            actions = actions.reshape(-1, *space.shape)
             clipped_actions = actions.clip(space.low, space.high)
             (new_obs, rewards, dones, infos), values = run_beside(
                 partial(env.step, clipped_actions), partial(networks.values, features), threaded
@@ -79,9 +86,13 @@ class FastPPO(PPO):
             if not callback.on_step():
                 return False
             self._update_info_buffer(infos, dones)
-            self._bootstrap_timeouts(networks, rewards, dones, infos)
+            for world in dones.nonzero()[0].tolist():
+                if infos[world].get("TimeLimit.truncated") and infos[world].get("terminal_observation") is not None:
+                    cut[n_steps, world] = np.array(infos[world]["terminal_observation"])
             rollout_buffer.add(self._last_obs, actions, rewards, self._last_episode_starts, values, log_probs)
             self._last_obs, self._last_episode_starts = new_obs, dones
+        self._bootstrap(networks, rollout_buffer, cut)
+        self._rollout_features = kept
         n_steps, values = n_rollout_steps, networks.values(networks.features(new_obs))
         rollout_buffer.compute_returns_and_advantage(values, dones)
         callback.update_locals(locals())
@@ -93,29 +104,23 @@ class FastPPO(PPO):
         worlds = [world for world, info in enumerate(infos) if "episode" in info or "is_success" in info]
         super()._update_info_buffer([infos[world] for world in worlds], None if dones is None else dones[worlds])
 
-    def _bootstrap_timeouts(
-        self, networks: ActorCritic, rewards: np.ndarray, dones: np.ndarray, infos: list[dict[str, Any]]
-    ) -> None:
-        """Add the value of what would have followed to the reward of each episode that a time limit cut."""
-        cut = [
-            world
-            for world in dones.nonzero()[0].tolist()
-            if infos[world].get("TimeLimit.truncated") and infos[world].get("terminal_observation") is not None
-        ]
+    def _bootstrap(self, networks: ActorCritic, buffer: RolloutBuffer, cut: dict[tuple[int, int], np.ndarray]) -> None:
+        """Add the value of what would have followed to the last reward of each episode that a time limit cut."""
         if cut:
-            last = np.stack([infos[world]["terminal_observation"] for world in cut])
-            rewards[cut] += self.gamma * networks.values(networks.features(last)).numpy()[:, 0]
+            values = networks.values(networks.features(np.stack(list(cut.values()))))
+            buffer.rewards[tuple(zip(*cut, strict=True))] += self.gamma * values.numpy()[:, 0]
 
     def train(self) -> None:
         """Update the policy from the buffer, and log what SB3 logs."""
-        if not self._has_fast_path() or self.rollout_buffer.generator_ready:  # Its `get` has reordered the samples.
-            return super().train()
         policy, buffer = self.policy, self.rollout_buffer
+        features, self._rollout_features = self._rollout_features, None
+        if features is None or buffer.generator_ready:  # After its `get`, the buffer has another order.
+            return super().train()
         policy.set_training_mode(True)
         self._update_learning_rate(policy.optimizer)
         clip_range = self.clip_range(self._current_progress_remaining)
         clip_range_vf = self.clip_range_vf and self.clip_range_vf(self._current_progress_remaining)
-        history = self._run_epochs(clip_range, clip_range_vf)
+        history = self._run_epochs(features, clip_range, clip_range_vf)
         figures = {name: np.mean(values) for name, values in history.items()} | {
             "loss": history["policy_gradient_loss"][-1]
             + self.ent_coef * history["entropy_loss"][-1]
@@ -130,17 +135,16 @@ class FastPPO(PPO):
         self.logger.record("train/n_updates", self._n_updates, exclude="tensorboard")
         return None
 
-    def _run_epochs(self, clip_range: float, clip_range_vf: float | None) -> dict[str, list[float]]:
+    def _run_epochs(
+        self, features: np.ndarray, clip_range: float, clip_range_vf: float | None
+    ) -> dict[str, list[float]]:
         """Take the gradient steps, and return each figure of the log for each minibatch."""
         buffer, networks, threaded = self.rollout_buffer, ActorCritic(self.policy), self._has_critic_thread()
-        columns = (buffer.actions, buffer.log_probs, buffer.advantages, buffer.values, buffer.returns)
-        samples = Samples(
-            networks.features(buffer.observations.reshape(-1, *buffer.obs_shape)).numpy(),
-            *(column.astype(np.float32).reshape(-1, *column.shape[2:]) for column in columns),
-        )
+        columns = (features, buffer.actions, buffer.log_probs, buffer.advantages, buffer.values, buffer.returns)
+        samples = RolloutSamples(*(np.asarray(part, np.float32).reshape(-1, *part.shape[2:]) for part in columns))
         # SB3 numbers the samples world by world, and the buffer holds them step by step.
         rows = np.arange(len(samples.actions)).reshape(buffer.buffer_size, buffer.n_envs).T.flatten()
-        gradients = _joined_gradients(list(self.policy.parameters()))
+        optimizer = JoinedOptimizer(self.policy.optimizer, list(self.policy.parameters()))
         history: dict[str, list[float]] = collections.defaultdict(list)
         for epoch in range(self.n_epochs):
             self._n_updates += 1
@@ -159,40 +163,12 @@ class FastPPO(PPO):
                     if self.verbose:
                         print(f"Early stopping at step {epoch} due to reaching max kl: {of_actor['approx_kl']:.2f}")
                     return history
-                _clip_norm(gradients, self.max_grad_norm)
-                _fused_step(self.policy.optimizer)
+                optimizer.step(self.max_grad_norm)
         return history
 
-    def _minibatch(self, samples: Samples, rows: np.ndarray) -> Samples:
-        batch = Samples(*(column.take(rows, axis=0) for column in samples))
+    def _minibatch(self, samples: RolloutSamples, rows: np.ndarray) -> RolloutSamples:
+        batch = RolloutSamples(*(column.take(rows, axis=0) for column in samples))
         if not self.normalize_advantage or len(rows) == 1:
             return batch
         advantages = batch.advantages
         return batch._replace(advantages=(advantages - advantages.mean()) / (advantages.std(ddof=1) + 1e-8))
-
-
-def _joined_gradients(parameters: list[torch.nn.Parameter]) -> torch.Tensor:
-    """Make each parameter's `grad` a part of one vector, and return the vector."""
-    sizes = [parameter.numel() for parameter in parameters]
-    gradients = torch.zeros(sum(sizes))
-    for parameter, part in zip(parameters, gradients.split(sizes), strict=True):
-        parameter.grad = part.view_as(parameter)
-    return gradients
-
-
-def _clip_norm(gradients: torch.Tensor, max_norm: float) -> None:
-    norm = gradients.dot(gradients).item() ** 0.5
-    if not np.isfinite(norm):  # SB3 raises a ValueError too, from `torch.distributions`.
-        raise ValueError("The gradients hold NaN or infinity, so the training has diverged. Lower learning_rate.")
-    gradients.mul_(min(max_norm / (norm + 1e-6), 1.0))
-
-
-def _fused_step(optimizer: torch.optim.Optimizer) -> None:
-    """Take the optimiser's step, in one call for all parameters if it is Adam and the user has not chosen how."""
-    is_adam = type(optimizer) in (torch.optim.Adam, torch.optim.AdamW)
-    groups = [group for group in optimizer.param_groups if is_adam and group["fused"] is group["foreach"] is None]
-    for group in groups:
-        group["fused"] = True
-    optimizer.step()
-    for group in groups:  # A model's file would keep the setting, and may be loaded on a device that lacks it.
-        group["fused"] = None

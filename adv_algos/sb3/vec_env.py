@@ -107,7 +107,8 @@ class TaskVecEnv(VecEnv):
 
     def _worlds(self, indices: VecEnvIndices) -> list[int]:
         """Return the chosen worlds. As in SB3, a negative index counts from the end."""
-        return [range(self.num_envs)[index] for index in self._get_indices(indices)]
+        worlds = list(range(self.num_envs))
+        return worlds if indices is None else [worlds[index] for index in self._get_indices(indices)]
 
     def _require_all_worlds(self, name: str, indices: VecEnvIndices) -> None:
         if len(set(self._worlds(indices))) < self.num_envs:
