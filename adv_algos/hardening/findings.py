@@ -17,6 +17,7 @@ from adv_envs.core.policy import Policy
 from adv_envs.scenes import SceneSet
 from adv_envs.sim.state import EGO
 
+_SMALLEST_ROUND = 32
 _FIRST_FAILURE_RATE = 0.5  # of an at-fault crash. An attack that only came near starts at 0.
 
 
@@ -76,7 +77,9 @@ def search_scenes(
         played = SceneSet(scenes.entries[index] for index in part)
         player = EpisodePlayer(policy, played, env_kwargs, 1, seeds)
         attackers = [scene_attackers(player, w, played[w], SearchSettings(), []) for w in range(len(part))]
-        results = search(player, attackers, seeds, budget, follows_up=follows_up, simplifies=False)
+        results = search(
+            player, attackers, seeds, budget, follows_up=follows_up, simplifies=False, smallest_round=_SMALLEST_ROUND
+        )
         for world, (scene, result) in enumerate(zip(part, results, strict=True)):
             yield Searched(scene, player, world, result)
 

@@ -43,7 +43,7 @@ from adv_envs.scenes import load_scenes
 from adv_envs.scenes.stored_crash import POLICY_ARGUMENTS, WORLD_ARGUMENTS
 
 _MAX_ROUNDS = 10_000
-_ADVERSARIES = ("search", "cat", "rule", "goose", "seal")
+ADVERSARIES = ("search", "cat", "rule", "goose", "seal")
 _CAMPAIGN_ARGUMENTS = ("data", "skip_bad", *WORLD_ARGUMENTS, *POLICY_ARGUMENTS)
 
 
@@ -83,7 +83,7 @@ def harden(
     check_flag("overwrite", overwrite)
     if budget:
         campaign = DrivingCampaign()
-        campaign.choose_budget(budget, campaign.choose_adversaries(_ADVERSARIES, []))
+        campaign.choose_budget(budget, campaign.choose_adversaries(ADVERSARIES, []))
     if n_threads is not None:
         check_number("n_threads", n_threads, 1, 1024, integer=True)
     chosen, folder, start = HardeningSettings.of(settings), Path(out).expanduser(), _find_start(run)
@@ -191,7 +191,7 @@ def _test(
     for name, model in ((BEFORE, START_MODEL), (AFTER, BEST_MODEL))[: 2 if training.best_round else 1]:
         if not (folder / name / JSON_FILE).is_file():
             print(f"Attacking the model from {name} the hardening, on unseen scenes.", file=sys.stderr)
-            options = {"adversaries": _ADVERSARIES, "budget": budget, "seed": seed, "overwrite": overwrite}
+            options = {"adversaries": ADVERSARIES, "budget": budget, "seed": seed, "overwrite": overwrite}
             attack(folder / model, folder / name, **options, **env_kwargs)
         reports.append(load_report(folder / name))
         if (earlier := reports[-1]["settings"]["budget"]) != budget:

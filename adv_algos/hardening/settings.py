@@ -31,7 +31,7 @@ class HardeningSettings:
         most_crash_rise: How far its rate of crashes of all kinds may lie above that of the starting model.
     """
 
-    steps_per_search: int = 10_000
+    steps_per_search: int = 25_000
     search_budget: int = 96
     findings_per_kind: int = 4
     bank_size: int = 4000
@@ -42,7 +42,7 @@ class HardeningSettings:
     learning_rate_share: float = 0.5
     validations: int = 6
     validation_searches: int = 80
-    validation_budget: int = 256
+    validation_budget: int = 128
     validation_episodes: int = 400
     most_loss: float = 0.03
     most_crash_rise: float = 0.0

@@ -2,21 +2,24 @@
 
 import dataclasses
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from adv_algos.evaluation.evaluate import Evaluator
 from adv_algos.evaluation.policies import DEFAULT_ENV
 from adv_algos.evaluation.selection import screen
 from adv_algos.hardening.findings import search_scenes
 from adv_algos.hardening.settings import HardeningSettings
+from adv_algos.models.tasks import make_task
 from adv_envs.core.policy import Policy
+from adv_envs.core.rollout import roll_out
+from adv_envs.core.task import Columns
 from adv_envs.scenes import SceneSet
 from adv_envs.waymo import WaymoTask
 
-_MOST_PASSES = 10  # over a few scenes, each time with other egos and mirrors
+_MOST_EPISODES, _MOST_SEARCHES = 10, 4  # on one scene, each with another ego or mirror
+_MOST_WORLDS = 512
 _ROUNDING = 1e-9
 
 
@@ -72,23 +75,37 @@ class Validator:
         self._scenes = SceneSet(scenes.entries[index] for index in testable)
         self._env_kwargs, self._settings, self._seed = env_kwargs, settings, seed
         is_varied = env_kwargs.get("other_ego_prob") or env_kwargs.get("mirror_prob")
-        self._most_draws = len(testable) * (_MOST_PASSES if is_varied else 1)
-        self._evaluator = Evaluator(DEFAULT_ENV, data=self._scenes, adversary="cat", n_threads=1, **env_kwargs)
+        self._n_episodes = min(settings.validation_episodes, len(testable) * (_MOST_EPISODES if is_varied else 1))
+        self._n_searches = min(settings.validation_searches, len(testable) * (_MOST_SEARCHES if is_varied else 1))
+        n_worlds = min(self._n_episodes, _MOST_WORLDS)
+        attack = {"adversary": "cat", "memory_size": 1}  # It aims at the rollout that the model has just driven.
+        self._task = make_task(DEFAULT_ENV, n_worlds, data=self._scenes, **attack, **env_kwargs)
 
     def score(self, policy: Policy) -> Score:
         """Play and search the scenes."""
-        episodes, indices = min(self._settings.validation_episodes, self._most_draws), range(len(self._scenes))
-        result = self._evaluator.run(policy, episodes, self._seed, with_realism=False, scenes=indices, assess=False)
-        assert result.attacked is not None
+        count, size = self._n_episodes, self._task.n_worlds
+        batches = [self._play(policy, range(first, min(first + size, count))) for first in range(0, count, size)]
+        unattacked, attacked = zip(*batches, strict=True)
         return Score(
             at_fault_scene_rate=self._at_fault_scene_rate(policy),
-            success_rate=float(result.unattacked["is_success"].mean()),
-            route_completion=float(result.unattacked["route_completion_at_log_end"].mean()),
-            crash_rate=float(np.mean([result.unattacked["crash"], result.attacked["crash"]])),
+            success_rate=_mean(unattacked, "is_success"),
+            route_completion=_mean(unattacked, "route_completion_at_log_end"),
+            crash_rate=_mean(unattacked + attacked, "crash"),
         )
 
+    def _play(self, policy: Policy, episodes: range) -> tuple[Columns, Columns]:
+        """Return how some episodes end without attack, and under `cat`. They go through the scenes in turn."""
+        task, worlds = self._task, np.arange(len(episodes))
+        seeds, endings = [self._seed * 2**32 + episode for episode in episodes], []
+        task.seed(seeds)
+        for attack in (False, True):
+            task.repeat_draws(seeds)  # Both passes must draw the same egos and mirrors.
+            roll_out(task, policy, worlds, [{"scene": each % len(self._scenes), "attack": attack} for each in episodes])
+            endings.append(task.end_info(worlds))
+        return endings[0], endings[1]
+
     def _at_fault_scene_rate(self, policy: Policy) -> float:
-        count, n_scenes = min(self._settings.validation_searches, self._most_draws), len(self._scenes)
+        count, n_scenes = self._n_searches, len(self._scenes)
         rng, budget, found = np.random.default_rng(self._seed), self._settings.validation_budget, 0
         for number in range(math.ceil(count / n_scenes)):
             indices = range(min(count - number * n_scenes, n_scenes))
@@ -97,3 +114,7 @@ class Validator:
             for searched in search_scenes(policy, self._scenes, indices, env_kwargs, budget, rng, follows_up=False):
                 found += bool(searched.result.first_found) or searched.player.fails_unattacked[searched.world]
         return found / count
+
+
+def _mean(batches: Sequence[Columns], key: str) -> float:
+    return float(np.concatenate([batch[key] for batch in batches]).mean(dtype=float))

@@ -115,7 +115,7 @@ class EpisodePlayer:
         self.attackers: Sequence[Attacker] = ()
         worlds = np.arange(len(scenes))
         task.engine.load(worlds)
-        self._max_steps = max(entry.shape[1] for entry in scenes.entries)
+        self._max_steps = task.engine.bank.max_steps  # The entry of a generated scene does not know its length.
         actions = self._play_whole([()] * len(scenes))
         self.endings = task.end_info(worlds)
         trails = task.engine.worlds.trails[worlds, : self._max_steps]

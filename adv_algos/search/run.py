@@ -116,10 +116,12 @@ class SceneSearch:
         """Return the kinds of attacker that are still worth episodes."""
         if self.episodes >= budget or self.requests >= _REQUESTS_PER_EPISODE * budget:
             return []
+        if self.first_found and not follows_up:
+            return []
         return [
             kind
             for kind, archive in self.archives.items()
-            if archive.first_found is None or (follows_up and archive.episodes < archive.first_found + _FOLLOW_UP[kind])
+            if archive.first_found is None or archive.episodes < archive.first_found + _FOLLOW_UP[kind]
         ]
 
     def best_attempt(self) -> Attempt | None:
@@ -155,6 +157,7 @@ def search(
     guided: bool = True,
     follows_up: bool = True,
     simplifies: bool = True,
+    smallest_round: int = _SMALLEST_ROUND,
     situations: Sequence[int | None] | None = None,
     deadline: float = math.inf,
     report_progress: Callable[[float], object] | None = None,
@@ -170,6 +173,7 @@ def search(
         follows_up: Whether to look for other and more severe crashes after the first, and to simplify them. If not,
             the result has no `findings`, and only says whether there is one.
         simplifies: False leaves out `findings`, for a caller that takes the attempts from the archives as they are.
+        smallest_round: The attacks on each scene in the first rounds. With more, a small budget costs less time.
         situations: For each scene, the code of the only `Situation` that counts, or None for any.
         deadline: The `time.monotonic` by which to return.
         report_progress: A function to call after each round, with the share of the work that is done.
@@ -178,7 +182,9 @@ def search(
     now = time.monotonic()
     player.deadline = now + (_SEARCH_TIME_SHARE if follows_up else 1.0) * (deadline - now)
     size = _LARGEST_ROUND if deadline == math.inf else _FIRST_TIMED_ROUND
-    while (now := time.monotonic()) < player.deadline and _play_round(player, scenes, size, budget, follows_up):
+    while (now := time.monotonic()) < player.deadline:
+        if not _play_round(player, scenes, (smallest_round, size), budget, follows_up):
+            break
         if deadline < math.inf:  # At least two more rounds should fit, since a round that is cut off is wasted.
             taken = max(time.monotonic() - now, 1e-6)
             size = int(np.clip(size * (player.deadline - now - taken) / (2 * taken), 1, min(2 * size, _LARGEST_ROUND)))
@@ -214,12 +220,14 @@ def _start(
     ]
 
 
-def _play_round(player: EpisodePlayer, scenes: list[SceneSearch], size: int, budget: int, follows_up: bool) -> bool:
-    """Play up to `size` attacks on each scene that is still open. Return whether there was any."""
+def _play_round(
+    player: EpisodePlayer, scenes: list[SceneSearch], sizes: tuple[int, int], budget: int, follows_up: bool
+) -> bool:
+    """Play a number of attacks within `sizes` on each scene that is still open. Return whether there was any."""
     asked = []
     for scene in scenes:
         if kinds := scene.open_kinds(budget, follows_up):
-            count = min(max(scene.requests // 2, _SMALLEST_ROUND), size, budget - scene.episodes)
+            count = min(max(scene.requests // 2, sizes[0]), sizes[1], budget - scene.episodes)
             shares = np.array([_SHARES[kind] for kind in kinds])
             scene.requests += count
             for kind, number in zip(kinds, scene.rng.multinomial(count, shares / shares.sum()), strict=True):
