@@ -52,7 +52,7 @@ def groups(*trainings):
 
 
 def cross_training(adversary, seed):
-    flags = f"--algo ppo --data {{cat}} -n 12000000 --eval-freq 1000000 --adversary {adversary} --seed {seed}"
+    flags = f"--algo ppo -conf ppo_rays --data {{cat}} -n 12000000 --eval-freq 1000000 --adversary {adversary} --seed {seed}"
     return train(f"x-{adversary}-{seed}", f"{flags} {TRAINING_WORLD}")
 
 
@@ -87,6 +87,13 @@ PARTS = {
         "search_speed.py ppo_driver --data {cat}",
         "retests.py {out}/attack-ppo_driver ppo_driver --fresh",
     ],
+    "hardening": [
+        train("real", "--algo ppo --data {cat} --seed 1"),
+        *(
+            f"hardening.py {{out}}/real/ppo/AdvWaymo-v0_1 --seed {seed} --out {{out}}/hardening-{seed}"
+            for seed in SEEDS[:2]
+        ),
+    ],
     "suites": [
         f"adv suite {suite} {policy} --ray-address local --out {{out}}/{suite}-{policy} --overwrite"
         for suite in ("ncap", "r157")
@@ -98,7 +105,7 @@ PARTS = {
         f"drivers.py {groups(*TRAININGS)} {ATTACKS} {TEST}",
     ],
     "driver": [
-        *(train(f"final-{seed}", f"--algo ppo --data {{cat}} --seed {seed} {TRAINING_WORLD}") for seed in SEEDS),
+        *(train(f"final-{seed}", f"-conf ppo_rays --data {{cat}} --seed {seed} {TRAINING_WORLD}") for seed in SEEDS),
         *(
             f"drivers.py cat={run('final-?')} {TEST} --env-kwargs backend:{backend}"
             for backend in ("native", "metadrive")
@@ -129,6 +136,7 @@ PARTS = {
         "adv bench --parts goose rcbf acc --data {cat}",
         "adv bench --parts intersim --data {interaction}",
     ],
+    "training_speed": ["training_speed.py {old} --data {cat}"],
     "goose": [
         *designer("goose-real", "collision", "--data {cat}"),
         *designer(
@@ -209,11 +217,12 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cat", default="CAT", help="CAT's Waymo scenes, in train/ and test/")
     parser.add_argument("--interaction", default="FT", help="the recordings of DR_USA_Roundabout_FT")
+    parser.add_argument("--old", default="adv-drive-0.2.0", help="the source tree of release 0.2.0")
     parser.add_argument("--out", type=Path, default=Path("runs/results"))
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
     parser.add_argument("--list", action="store_true", help="only print the commands")
     arguments = parser.parse_args()
-    places = {name: getattr(arguments, name) for name in ("cat", "interaction", "out")}
+    places = {name: getattr(arguments, name) for name in ("cat", "interaction", "old", "out")}
     path = arguments.out / "results.json"
     record = json.loads(path.read_text()) if path.exists() else {}
     for command in dict.fromkeys(command for part in arguments.parts for command in PARTS[part]):

@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 import gymnasium as gym
+import torch
 
 import adv_envs
 from adv_algos import load_policy
@@ -27,6 +28,7 @@ run = train(
     "droq", "AdvGoose-v0", ["-n", arguments.steps, "-f", arguments.out, "--seed", 0], data=arguments.data, goal=goal
 )
 
+torch.set_num_threads(1)  # More are far slower beside any other busy process.
 designer = load_policy(run)
 env = gym.make_vec("AdvGoose-v0", 1, data=arguments.data, split="test", goal=goal, render_mode="rgb_array")
 scenarios, frames = [], []

@@ -1,6 +1,7 @@
 """PPO from end to end: the shipped settings under `cat`, and the same learner on stock MetaDrive."""
 
 import importlib.util
+import pkgutil
 import tempfile
 import time
 from collections.abc import Mapping
@@ -11,14 +12,12 @@ import gymnasium
 import numpy as np
 import torch
 import yaml
-from stable_baselines3 import PPO
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecNormalize
 
 from adv_algos.benchmark.cores import on_cores
 from adv_algos.benchmark.runners import ENV_ID
-from adv_algos.cat import DriverPolicy
-from adv_algos.jobs.cluster import one_torch_thread
 from adv_algos.models.configs import config_folder
+from adv_algos.sb3.ppo import FastPPO
 from adv_algos.sb3.vec_env import make_vec_env
 from adv_envs.scenes import SceneSet
 from adv_envs.scenes.formats.scenarionet.writer import write_scenarionet
@@ -39,26 +38,27 @@ class _TimedResets(gymnasium.Wrapper[Any, Any, Any, Any]):
 
 
 def training(seconds: float, scenes: Mapping[str, Any]) -> dict[str, Any]:
-    """Time rollouts and updates together, on one core. Both learners have the same networks, batch and epochs."""
-    block = yaml.safe_load((config_folder() / "ppo.yml").read_text())[ENV_ID]
+    """Time rollouts and updates together, on one core. Both learners have the same hidden layers, batch and epochs."""
+    block = yaml.safe_load((config_folder() / "variants" / "ppo_rays.yml").read_text())[ENV_ID]
     data = drivable_split(scenes.get("data"), scenes.get("split", "all"), scenes.get("skip_bad", False))
 
-    def learner(env: VecEnv, n_steps: int) -> PPO:
+    def learner(env: VecEnv, n_steps: int) -> FastPPO:
         settings = {key: block[key] for key in ("n_epochs", "gamma", "gae_lambda", "ent_coef")}
         policy_kwargs = eval(block["policy_kwargs"], {"nn": torch.nn})  # As the zoo does. The file is ours.
         batch_size = min(block["batch_size"], n_steps * env.num_envs)
         normalized = VecNormalize(env, **block["normalize"])
-        return PPO(
-            DriverPolicy,
+        return FastPPO(
+            FastPPO.policy_aliases.get(block["policy"]) or pkgutil.resolve_name(block["policy"]),
             normalized,
             n_steps=n_steps,
             batch_size=batch_size,
             policy_kwargs=policy_kwargs,
             device="cpu",
+            n_threads=1,
             **settings,
         )
 
-    with on_cores(1), one_torch_thread():
+    with on_cores(1):
         env = make_vec_env(
             ENV_ID, block["n_envs"], 0, **block["env_kwargs"] | {"data": data, "split": "all", "n_threads": 1}
         )

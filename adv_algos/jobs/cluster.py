@@ -7,10 +7,10 @@ import itertools
 import logging
 import os
 import re
-import sys
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
+from adv_algos.common.torch_threads import torch_threads
 from adv_algos.jobs.process_pool import run_in_processes
 from adv_envs._support.processes import available_cores
 from adv_envs._support.watchdog import current_timeout, limiting_calls
@@ -21,18 +21,9 @@ _LOCAL = re.compile(r"local(?::([1-9]\d{0,17}))?")
 _MAX_WORKERS_PER_CORE = 4  # Each local worker is a process of several hundred MB.
 
 
-@contextlib.contextmanager
-def one_torch_thread() -> Iterator[None]:
+def one_torch_thread() -> contextlib.AbstractContextManager[None]:
     """Keep torch, if it is in use, on one thread: its sums then come out the same on every worker."""
-    torch = sys.modules.get("torch")
-    before = torch.get_num_threads() if torch else 1
-    if torch:
-        torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        if torch:
-            torch.set_num_threads(before)
+    return torch_threads(1)
 
 
 def check_ray(address: str | None) -> None:

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from stable_baselines3.common.distributions import DiagGaussianDistribution
 from stable_baselines3.common.policies import ActorCriticPolicy
-from stable_baselines3.common.torch_layers import MlpExtractor
+from stable_baselines3.common.torch_layers import FlattenExtractor, MlpExtractor
 
 from adv_algos.common.perceptron import Perceptron
 from adv_algos.sb3.ppo_losses import LOG_SQRT_2PI, RolloutSamples, add_noise, clipped_objective, value_error
@@ -44,15 +44,24 @@ class ActorCritic:
         known = [parameter for modules in _networks(policy) for part in modules for parameter in part.parameters()]
         parameters = list(policy.parameters())
         return len(parameters) == len(known) + 1 and all(  # The one is `log_std`. A shared layer would count once.
-            parameter.is_cpu and parameter.requires_grad and parameter.dtype == torch.float32
+            parameter.is_cpu
+            and parameter.dtype == torch.float32
+            and parameter.requires_grad
+            and not parameter._backward_hooks
             for parameter in parameters
         )
 
-    @torch.no_grad()
     def features(self, observations: Any) -> torch.Tensor:
         """Return the features of a batch of observations."""
         features: Any = self._policy.extract_features(torch.as_tensor(observations))
-        return torch.as_tensor(features).contiguous()
+        return features.contiguous()
+
+    def room_for_features(self, observations: np.ndarray) -> FloatArray:
+        """Return an array for the features of a rollout's observations. If those are the features, it is a view."""
+        shape = (*observations.shape[:2], self._policy.features_dim)
+        if type(self._policy.features_extractor) is FlattenExtractor and observations.dtype == np.float32:
+            return observations.reshape(shape)
+        return np.empty(shape, np.float32)
 
     def sample(self, features: torch.Tensor) -> tuple[FloatArray, torch.Tensor]:
         """Return actions and their log densities. This draws the random numbers that SB3 would."""

@@ -1,7 +1,8 @@
 """SB3's PPO with less overhead for small networks on the CPU."""
 
 import collections
-from functools import partial
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Any, Self
 
 import numpy as np
@@ -18,7 +19,7 @@ from adv_algos.common.torch_threads import default_thread_count, torch_threads
 from adv_algos.sb3.actor_critic import ActorCritic
 from adv_algos.sb3.ppo_losses import RolloutSamples
 from adv_envs._support.arguments import check_number
-from adv_envs._support.threads import run_beside
+from adv_envs._support.threads import beside
 
 
 class FastPPO(PPO):
@@ -70,26 +71,35 @@ class FastPPO(PPO):
         networks, threaded = ActorCritic(self.policy), self._has_critic_thread()
         space: Any = self.action_space
         cut: dict[tuple[int, int], np.ndarray] = {}  # The last observation of each cut episode, by step and world.
-        kept = np.empty((n_rollout_steps, env.num_envs, self.policy.features_dim), np.float32)
+        kept = networks.room_for_features(rollout_buffer.observations)
         for n_steps in range(n_rollout_steps):
             obs_tensor = torch.as_tensor(self._last_obs)
             features = networks.features(obs_tensor)
             kept[n_steps] = features.numpy()
-            actions, log_probs = networks.sample(features)
-            actions = actions.reshape(-1, *space.shape)
-            clipped_actions = actions.clip(space.low, space.high)
-            (new_obs, rewards, dones, infos), values = run_beside(
-                partial(env.step, clipped_actions), partial(networks.values, features), threaded
-            )
+            with _critic_beside(threaded, networks.values, features) as critic:
+                actions, log_probs = networks.sample(features)
+                actions = actions.reshape(-1, *space.shape)
+                clipped_actions = actions.clip(space.low, space.high)
+                new_obs, rewards, dones, infos = env.step(clipped_actions)
+                values = critic()
             self.num_timesteps += env.num_envs
             callback.update_locals(locals())
             if not callback.on_step():
                 return False
-            self._update_info_buffer(infos, dones)
-            for world in dones.nonzero()[0].tolist():
+            ended = dones.nonzero()[0].tolist()
+            self._update_info_buffer([infos[world] for world in ended], np.ones(len(ended), bool))
+            for world in ended:
                 if infos[world].get("TimeLimit.truncated") and infos[world].get("terminal_observation") is not None:
                     cut[n_steps, world] = np.array(infos[world]["terminal_observation"])
-            rollout_buffer.add(self._last_obs, actions, rewards, self._last_episode_starts, values, log_probs)
+            _add(
+                rollout_buffer,
+                self._last_obs,
+                actions,
+                rewards,
+                self._last_episode_starts,
+                values.numpy(),
+                log_probs.numpy(),
+            )
             self._last_obs, self._last_episode_starts = new_obs, dones
         self._bootstrap(networks, rollout_buffer, cut)
         self._rollout_features = kept
@@ -98,11 +108,6 @@ class FastPPO(PPO):
         callback.update_locals(locals())
         callback.on_rollout_end()
         return True
-
-    def _update_info_buffer(self, infos: list[dict[str, Any]], dones: np.ndarray | None = None) -> None:
-        """Give SB3 only the few infos that it would not pass over."""
-        worlds = [world for world, info in enumerate(infos) if "episode" in info or "is_success" in info]
-        super()._update_info_buffer([infos[world] for world in worlds], None if dones is None else dones[worlds])
 
     def _bootstrap(self, networks: ActorCritic, buffer: RolloutBuffer, cut: dict[tuple[int, int], np.ndarray]) -> None:
         """Add the value of what would have followed to the last reward of each episode that a time limit cut."""
@@ -152,16 +157,13 @@ class FastPPO(PPO):
             order = np.random.permutation(rows)  # noqa: NPY002  # SB3 seeds the global generator.
             for start in range(0, len(order), self.batch_size):
                 batch = self._minibatch(samples, order[start : start + self.batch_size])
-                of_actor, of_critic = run_beside(
-                    partial(networks.actor_gradients, batch, clip_range, self.ent_coef),
-                    partial(networks.critic_gradients, batch, clip_range_vf, self.vf_coef),
-                    threaded,
-                )
-                for name, value in (of_actor | of_critic).items():
+                with _critic_beside(threaded, networks.critic_gradients, batch, clip_range_vf, self.vf_coef) as critic:
+                    figures = networks.actor_gradients(batch, clip_range, self.ent_coef) | critic()
+                for name, value in figures.items():
                     history[name].append(value)
-                if self.target_kl is not None and of_actor["approx_kl"] > 1.5 * self.target_kl:
+                if self.target_kl is not None and figures["approx_kl"] > 1.5 * self.target_kl:
                     if self.verbose:
-                        print(f"Early stopping at step {epoch} due to reaching max kl: {of_actor['approx_kl']:.2f}")
+                        print(f"Early stopping at step {epoch} due to reaching max kl: {figures['approx_kl']:.2f}")
                     return history
                 optimizer.step(self.max_grad_norm)
         return history
@@ -172,3 +174,32 @@ class FastPPO(PPO):
             return batch
         advantages = batch.advantages
         return batch._replace(advantages=(advantages - advantages.mean()) / (advantages.std(ddof=1) + 1e-8))
+
+
+def _critic_beside(
+    threaded: bool, function: Callable[..., Any], *arguments: Any
+) -> AbstractContextManager[Callable[[], Any]]:
+    """Offer a call to the second thread, where torch must start no threads of its own either."""
+
+    def work() -> Any:
+        if threaded and torch.get_num_threads() > 1:  # Each thread has a count of its own.
+            torch.set_num_threads(1)
+        return function(*arguments)
+
+    return beside(work, threaded)
+
+
+def _add(buffer: RolloutBuffer, *step: Any) -> None:
+    """Do what the buffer's `add` does, which first copies each argument."""
+    columns = (
+        buffer.observations,
+        buffer.actions,
+        buffer.rewards,
+        buffer.episode_starts,
+        buffer.values,
+        buffer.log_probs,
+    )
+    for column, entry in zip(columns, step, strict=True):
+        column[buffer.pos] = entry.reshape(column.shape[1:])
+    buffer.pos += 1
+    buffer.full = buffer.pos == buffer.buffer_size

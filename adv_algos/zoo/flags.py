@@ -74,7 +74,7 @@ def _add_training_flags(group: Any) -> None:
         help="an empty TEXT keeps the unfinished episodes of a resumed hindsight buffer open",
     )
     add("--seed", type=int, help="the random seed (default: a random one)")
-    add("--num-threads", type=int, metavar="N", help="the number of PyTorch's threads")
+    add("--num-threads", type=int, metavar="N", help="the learner's threads (default: one, and for ppo two)")
     add("--device", default="auto", help="PyTorch's device, such as cpu or cuda (default: %(default)s)")
     add("--vec-env", default="dummy", choices=["dummy", "subproc"], help="subproc gives each env a process")
 

@@ -4,16 +4,17 @@ Kernels release the GIL, so plain threads do. Numba's own thread pools kill a fo
 use them at once; this one survives both.
 """
 
+import contextlib
 import functools
 import itertools
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any, TypeVar
 
 from adv_envs._support.processes import available_cores
 
-First, Second = TypeVar("First"), TypeVar("Second")
+Result = TypeVar("Result")
 _WORLDS_PER_THREAD = 256  # With fewer, waking a thread costs about what it saves.
 _SMALLEST_PART = 24  # worlds
 
@@ -60,14 +61,18 @@ def run_parallel(n_threads: int, kernel: Callable[..., None], count: int, *argum
         job.result()
 
 
-def run_beside(first: Callable[[], First], second: Callable[[], Second], threaded: bool) -> tuple[First, Second]:
-    """Call `first` here and `second` on a worker, or here too if that has not begun by then. Return both results."""
+@contextlib.contextmanager
+def beside(work: Callable[[], Result], threaded: bool) -> Iterator[Callable[[], Result]]:
+    """Offer some work to a second thread, and yield a function to call once for its result.
+
+    That function does the work itself if the thread has not begun it, so a busy machine seldom delays the caller.
+    """
     if not threaded:
-        return first(), second()
-    job = _executor(os.getpid(), 1).submit(second)
+        yield work
+        return
+    job = _executor(os.getpid(), 1).submit(work)
     try:
-        result = first()
+        yield lambda: work() if job.cancel() else job.result()
     finally:
-        if not job.cancel():
+        if not job.done() and not job.cancel():  # After an error: the work may write to the caller's arrays.
             wait([job])
-    return result, second() if job.cancelled() else job.result()

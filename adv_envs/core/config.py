@@ -15,7 +15,7 @@ class TaskConfig:
 
     Attributes:
         max_episode_steps: The most steps of an episode. The task's own limit applies too.
-        n_threads: How many threads share the worlds. The default is one for every 256 worlds, up to the core count.
+        n_threads: How many threads share the worlds. By default, as many as pay off, up to the core count.
     """
 
     env_id: ClassVar[str]

@@ -44,7 +44,7 @@ class Engine:
 
     def __init__(self, bank: SceneBank, n_worlds: int, n_threads: int | None = None) -> None:
         self.bank, self.n_worlds = bank, n_worlds
-        self.n_threads = n_threads or default_threads(n_worlds)
+        self.n_threads = n_threads or default_threads(2 * n_worlds)  # A step costs enough for a thread to pay sooner.
         self.worlds = Worlds(
             state=np.zeros(n_worlds, WORLD),
             actors=np.zeros((n_worlds, 1), ACTOR),
@@ -118,7 +118,7 @@ class Engine:
 
     def run(self, kernel: Callable[..., None], count: int, *arguments: Any) -> None:
         """Call `kernel(begin, end, packed, worlds, *arguments)` on the threads, for parts of `range(count)`."""
-        if self.n_threads == 1:  # A single env notices the cost of the further call.
+        if self.n_threads == 1 or count < min(16, self.n_worlds // 8):  # The few resets of a step are too little work.
             kernel(0, count, self.bank.packed, self.worlds, *arguments)
         else:
             run_parallel(self.n_threads, kernel, count, self.bank.packed, self.worlds, *arguments)
