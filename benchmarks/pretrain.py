@@ -16,7 +16,11 @@ from adv_algos.zoo import train
 FOLDER = Path(__file__).resolve().parents[1] / "adv_algos" / "pretrained"
 # A recipe has the algorithm, RL Zoo's flags, and the environment's arguments.
 RECIPES = {
-    "ppo_driver": ("ppo", ["-n", 5_000_000, "--eval-freq", 1_000_000], {"data": "synthetic:1000:1"}),
+    "ppo_driver": (
+        "ppo",
+        ["-conf", "ppo_rays", "-n", 5_000_000, "--eval-freq", 1_000_000],
+        {"data": "synthetic:1000:1"},
+    ),
     "droq_designer": ("droq", ["-n", 60_000, "--eval-freq", 20_000], {"goal": "cut_in"}),
     "ppo_lead": ("ppo", ["--eval-freq", 100_000], {}),
     "safe_unicycle": ("sac_rcbf", ["--eval-freq", 4000], {}),

@@ -1,22 +1,29 @@
-# Tuned on held-out training scenes of CAT's Waymo set. Steps cost less than updates, so each sample is used once.
+# Chosen on the validation scenes of CAT's Waymo set.
 AdvWaymo-v0:
-  n_timesteps: !!float 2.5e7
-  n_envs: 256
-  policy: adv_algos.DriverPolicy
-  policy_kwargs: "dict(net_arch=[128, 128], activation_fn=nn.ReLU, log_std_init=-1.0)"
+  n_timesteps: !!float 1.2e7
+  n_envs: 512
+  policy: MlpPolicy
+  policy_kwargs: "dict(net_arch=[128, 64], activation_fn=nn.ReLU, log_std_init=-1.0)"
   n_steps: 32
   batch_size: 1024
-  n_epochs: 1
-  learning_rate: lin_1.5e-3
+  n_epochs: 2
+  learning_rate: lin_1e-3
   gamma: 0.995
-  gae_lambda: 0.8
-  ent_coef: 0.004
+  gae_lambda: 0.9
+  ent_coef: 0.002
   normalize: {norm_obs: false, norm_reward: true}
   callback: adv_algos.AttackSchedule
   env_kwargs:
     split: train
+    layout: risks
+    action: route
     other_ego_prob: 0.6
     mirror_prob: 0.5
+    crash_penalty: 60
+    off_road_penalty: 60
+    comfort_penalty: 0.6
+    speeding_penalty: 1.0
+    red_light_penalty: 20
 
 # One action a second, from random starts. Without either, PPO hardly ever meets a crash.
 AdvACC-v0:

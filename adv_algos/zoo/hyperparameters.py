@@ -203,3 +203,15 @@ def checked_callbacks(callback: Any) -> list[BaseCallback]:
     if not all(isinstance(each, BaseCallback) for each in callbacks):
         raise InputError(f"callback={callback!r} names a class that is no BaseCallback. Give one that is.")
     return callbacks
+
+
+def check_policy_reads(policy: str, layout: str, algo: str) -> None:
+    """Refuse a YAML's policy that cannot read the observation layout, and name one that can."""
+    is_for_rays = "DriverPolicy" in policy
+    if layout == "objects" and (is_for_rays or policy == "MlpPolicy"):
+        suited = "adv_algos." + {"sac": "SAC", "td3": "TD3", "ddpg": "TD3"}.get(algo, "") + "PoolingPolicy"
+    elif layout != "default" and is_for_rays:
+        suited = "MlpPolicy"
+    else:
+        return
+    raise InputError(f"{policy} cannot read layout={layout!r}. Add: --hyperparams policy:{suited}")

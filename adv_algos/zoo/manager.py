@@ -36,7 +36,13 @@ from adv_algos.sb3.share_driver import ShareDriver
 from adv_algos.sb3.vec_env import TaskVecEnv, make_vec_env
 from adv_algos.zoo.base_manager import BaseManager
 from adv_algos.zoo.callbacks import Checkpoints, SaveBest, StopOnSignal, Validation
-from adv_algos.zoo.hyperparameters import blaming, checked_callbacks, checked_hyperparameters, read_block
+from adv_algos.zoo.hyperparameters import (
+    blaming,
+    check_policy_reads,
+    checked_callbacks,
+    checked_hyperparameters,
+    read_block,
+)
 from adv_algos.zoo.resuming import REPLAY_BUFFER, Resumed
 from adv_algos.zoo.search import SPACES, TrialValidation, check_searchable, merged, sample_settings
 from adv_envs._support.arguments import check_number
@@ -108,10 +114,7 @@ class BatchedExperimentManager(BaseManager):
             **env_kwargs,
             **self._overrides,
         }
-        if env_kwargs.get("layout", "default") != "default" and "DriverPolicy" in str(hyperparams["policy"]):
-            has_tables = env_kwargs["layout"] == "objects"
-            policy = str(hyperparams["policy"]).replace("Driver", "Pooling") if has_tables else "MlpPolicy"
-            raise InputError(f"DriverPolicy reads the default layout only. Add: --hyperparams policy:{policy}")
+        check_policy_reads(str(hyperparams["policy"]), env_kwargs.get("layout", "default"), self.algo)
         check_restored(env_kwargs)
         for key in {"data", "lead", *self._family.policy_arguments} & env_kwargs.keys():
             env_kwargs[key] = as_paths(env_kwargs[key], any_folder=key == "data")

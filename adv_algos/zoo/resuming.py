@@ -59,6 +59,8 @@ class Resumed:
         """Return the environment's arguments, given those that the settings have."""
         if self.keeps_settings(conf_file) or self.model.env_id != env_id:
             return dict(written)
+        # A YAML file cannot change what the model's inputs and outputs mean, also where the model has the defaults.
+        written = {key: value for key, value in written.items() if key not in ("layout", "action")}
         if conf_file is None:
             return dict(written) | self.model.env_kwargs
         inherited = task_class(env_id).inherited_arguments  # They define what the model sees and does.

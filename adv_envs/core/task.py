@@ -250,8 +250,7 @@ class BatchedTask(abc.ABC):
         """Return the figures of a report that are not means over the counted episodes."""
         return {}
 
-    @classmethod
-    def score(cls, episodes: Columns) -> float:
+    def score(self, episodes: Columns) -> float:
         """Return the number by which validation picks the best model."""
         return float(np.mean(episodes["return"]))
 

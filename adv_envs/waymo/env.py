@@ -22,6 +22,7 @@ class AdvWaymoEnv(TaskEnv):
     | 82-111 | lidar                                                        |
 
     With `layout="objects"` it is a dict of tables instead: the ego, road users, the route, the map and lights.
+    With `layout="risks"` it is 104 values: the route, and the risk of a contact under each of eight manoeuvres.
 
     The reward is the metres gained along the route. Arrival (+10), a crash (-40) and leaving the road (-40) end the
     episode, and it is truncated 30 steps after the log's end. `WaymoConfig` lists the arguments.

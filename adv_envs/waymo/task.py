@@ -350,9 +350,13 @@ class WaymoTask(BatchedTask):
         """Return why a scene cannot test a policy. A synthetic one always can, so it is not generated for this."""
         return None if scenes.entries[index].dataset == "synthetic" else why_untestable(scenes[index])
 
-    @classmethod
-    def score(cls, episodes: Columns) -> float:
-        """Return the success rate, plus a little route completion to tell apart policies that do not arrive yet."""
+    def score(self, episodes: Columns) -> float:
+        """Return the success rate, plus a little route completion to tell apart policies that do not arrive yet.
+
+        With a penalty for conduct it is the mean return, since success alone would favour a rough or speeding driver.
+        """
+        if self._penalties.are_on:
+            return super().score(episodes)
         return float(np.mean(episodes["is_success"] + 0.1 * episodes["route_completion"]))
 
     @classmethod

@@ -1,5 +1,5 @@
 # For --algo ppo: a driver that reads road users, the map and lights as tables, and asks for acceleration and curvature.
-# The settings are those of ppo.yml, and are not tuned for this layout.
+# The settings are those of ppo_rays.yml, and are not tuned for this layout.
 AdvWaymo-v0:
   n_timesteps: !!float 2.5e7
   n_envs: 256
