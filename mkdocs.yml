@@ -35,6 +35,7 @@ nav:
       - Standard suites: suites.md
   - Training:
       - The command: training.md
+      - Hardening a driver: harden.md
       - Algorithms: algorithms.md
   - Environments:
       - AdvWaymo-v0: environment.md

@@ -52,7 +52,7 @@ def groups(*trainings):
 
 
 def cross_training(adversary, seed):
-    flags = f"--algo ppo -conf ppo_rays --data {{cat}} -n 12000000 --eval-freq 1000000 --adversary {adversary} --seed {seed}"
+    flags = f"-conf ppo_rays --data {{cat}} -n 12000000 --eval-freq 1000000 --adversary {adversary} --seed {seed}"
     return train(f"x-{adversary}-{seed}", f"{flags} {TRAINING_WORLD}")
 
 

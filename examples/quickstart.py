@@ -1,49 +1,52 @@
-"""Train a driver under attack on synthetic scenes, compare it before and after, and write a GIF."""
+"""The whole loop on synthetic scenes: train a driver, attack it, harden it, and compare it before and after."""
 
 import argparse
+import shlex
+import sys
+from pathlib import Path
 
-import numpy as np
-from rich.console import Console
-from stable_baselines3 import PPO
-
-import adv_algos
-from adv_algos.evaluation.evaluate import Evaluator, describe_ending
-from adv_algos.evaluation.tables import rates_table
+from adv_algos import cli
 from adv_algos.zoo import train
-from adv_envs.render.gif import save_gif
+
+
+def announce(title: str, words: list[object]) -> list[str]:
+    """Print a stage with the command that does it, and return that command's arguments."""
+    arguments = [str(word) for word in words]
+    print(f"\n{title}\n$ {shlex.join(['adv', *arguments])}", flush=True)
+    return arguments
+
+
+def run_command(title: str, words: list[object]) -> None:
+    if status := cli.main(announce(title, words)):
+        sys.exit(status)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--steps", type=int, default=3_000_000)
-    parser.add_argument("--scenes", type=int, default=500)
-    parser.add_argument("--log-folder", default="logs")
+    parser.add_argument("--scenes", type=int, default=300)
+    parser.add_argument("--steps", type=int, default=3_000_000, help="of the training")
+    parser.add_argument("--harden-steps", type=int, default=3_000_000)
+    parser.add_argument("--budget", type=int, default=128, help="the most episodes of a campaign on each scene")
+    parser.add_argument("--log-folder", type=Path, default=Path("logs"))
     arguments = parser.parse_args()
-    data = f"synthetic:{arguments.scenes}"
+    data, logs = f"synthetic:{arguments.scenes}", arguments.log_folder
 
-    print("Training PPO under the cat adversary on synthetic scenes. The first run also compiles the engine.")
-    flags = ["-n", arguments.steps, "--eval-freq", arguments.steps // 6, "--seed", 0, "-f", arguments.log_folder]
+    flags = ["-n", arguments.steps, "--eval-freq", arguments.steps // 4, "--seed", 0, "-f", logs]
+    announce(
+        "1. Train PPO on synthetic scenes. The first run also compiles the engine.", ["train", "--data", data, *flags]
+    )
     run = train("ppo", "AdvWaymo-v0", flags, data=data)
 
-    untrained = PPO(adv_algos.DriverPolicy, adv_algos.make_vec_env("AdvWaymo-v0", data=data), seed=0, device="cpu")
-    drivers = {"before": adv_algos.load_policy(untrained), "after": adv_algos.load_policy(run)}
-    evaluator = Evaluator(data=data, split="test", adversary="cat")
-    results = {name: evaluator.run(driver) for name, driver in drivers.items()}
-    rows = {}
-    for name, result in results.items():
-        summary = result.summary()
-        rows |= {f"{name}, no attack": summary["unattacked"], f"{name}, attacked": summary}
-    print(f"\nOn {len(evaluator.scenes)} synthetic test scenes that training never saw:")
-    Console().print(rates_table(rows))
+    # The test scenes are kept for the last stage.
+    found, hardened, budget = logs / "attack" / run.name, logs / "hardened" / run.name, ["--budget", arguments.budget]
+    attack = ["attack", run, "--split", "val", *budget, "--out", found, "--overwrite"]
+    run_command("2. Search for the crashes that are the driver's own fault.", attack)
 
-    before, after = results["before"].attacked, results["after"].attacked
-    assert before is not None
-    assert after is not None
-    in_time = after["route_completion_at_log_end"] == after["route_completion"]  # It did not just wait.
-    scene = int(np.argmax(before["crash"] & after["is_success"] & after["adversarial"] & in_time))
-    frames, ending = evaluator.record(drivers["after"], scene)
-    save_gif(frames, run / "driver.gif")
-    print(f"\nWrote {run / 'driver.gif'}\n{describe_ending(ending)}")
+    sizes = ["--steps", arguments.harden_steps, "--rounds", 4, "--settings", "validations:2"]
+    harden = ["harden", run, *sizes, *budget, "--out", hardened, "--overwrite"]
+    run_command("3. Train it on such crashes, and attack both drivers on scenes that they never saw.", harden)
+
+    print(f"\nOpen this report in a browser: {(hardened / 'hardening.html').resolve().as_uri()}")
 
 
 if __name__ == "__main__":

@@ -21,6 +21,7 @@ from adv_algos.zoo.manager import BatchedExperimentManager
 from adv_envs import load_scenes
 from adv_envs.goose.goals import load_goal
 from adv_envs.scenes import procedural
+from tests.hardening.support import shorten_hardening
 from tests.support import SMALL
 
 ROOT = Path(__file__).parents[1]
@@ -47,6 +48,7 @@ def shortened(monkeypatch, tmp_path):
     for name in ("_EGOS", "_EPISODES", "_PRIOR_STEPS", "_OBJECTIVE_STEPS", "_SKILL_STEPS"):
         monkeypatch.setattr(pipeline, name, 8)
     monkeypatch.setattr(driving_campaign, "DEFAULT_BUDGET", 24)
+    shorten_hardening(monkeypatch)
     monkeypatch.chdir(tmp_path)
 
 

@@ -17,7 +17,7 @@ from adv_envs.sim.engine import Engine
 from adv_envs.sim.state import DT
 from adv_envs.waymo import WaymoTask
 
-_AFTER_MEETING = 5  # steps for which a variant must stay possible
+_AFTER_MEETING = 2  # steps for which a variant must stay possible
 
 
 class FindingsAdversary(Adversary):

@@ -2,7 +2,6 @@ import signal
 import subprocess
 import sys
 import time
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -161,10 +160,3 @@ def test_features_are_bounded_and_ignore_a_missing_neighbour():
     values = features(torch.rand(500, 112, generator=torch.Generator().manual_seed(0)))
     assert values.shape == (500, features.features_dim)
     assert values.abs().max() <= 12
-
-
-def test_the_quickstart_runs(tmp_path):
-    script = Path(__file__).parents[2] / "examples" / "quickstart.py"
-    command = [sys.executable, script, "--steps", "8000", "--scenes", "10", "--log-folder", tmp_path]
-    assert "after, attacked" in subprocess.run(command, check=True, capture_output=True, text=True).stdout
-    assert list(tmp_path.rglob("driver.gif"))
