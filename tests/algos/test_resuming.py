@@ -66,6 +66,8 @@ def test_a_pretrained_model_resumes_by_its_name_at_a_fresh_rate(tmp_path, logged
     assert after.num_timesteps == before.num_timesteps + 8
     assert logged["train/learning_rate"] == [pytest.approx(1e-5)]
     assert after.policy.parameters_to_vector() == pytest.approx(before.policy.parameters_to_vector(), abs=1e-3)
+    # The shipped YAML has another action of the same shape, which would silently swap the model's controls.
+    assert adv_algos.load_policy(tmp_path / "ppo" / "AdvWaymo-v0_1").env_kwargs.get("action", "pedals") == "pedals"
 
 
 @pytest.mark.filterwarnings("ignore:.*custom `replay_buffer_class`")  # SB3 says so of its own n-step buffer.
