@@ -4,10 +4,9 @@ import dataclasses
 import itertools
 from collections.abc import Collection, Sequence
 
+from adv_algos.campaign.defaults import LEAST_SUCCESS
 from adv_algos.campaign.records import Episode
 from adv_algos.evaluation.metrics import wilson_interval
-
-LEAST_SUCCESS = 0.5  # without attack. A policy that parks or leaves the road is never at fault in a crash.
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

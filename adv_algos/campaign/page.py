@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from adv_algos.campaign import wording
 from adv_algos.campaign.clips import MapLines
-from adv_algos.campaign.leaderboard import LEAST_SUCCESS
+from adv_algos.campaign.defaults import LEAST_SUCCESS
 from adv_algos.campaign.records import Crash, Incident
 from adv_algos.campaign.report import Report
 from adv_algos.campaign.settings import PolicySettings

@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 from typing import Any
 
+from adv_algos.campaign.defaults import RETEST_BUDGET
 from adv_algos.campaign.encoding import encode
 from adv_algos.campaign.kinds import campaign_for
 from adv_algos.campaign.records import Crash, Event, Incident
@@ -23,7 +24,7 @@ from adv_envs.errors import InputError
 
 FORMAT_VERSION = 1
 JSON_FILE, XML_FILE = "retest.json", "retest.xml"
-DEFAULT_BUDGET, _MAX_BUDGET = 256, 1_000_000
+_MAX_BUDGET = 1_000_000
 
 
 def retest(
@@ -31,7 +32,7 @@ def retest(
     campaign: str | os.PathLike[str],
     out: str | os.PathLike[str] | None = None,
     *,
-    budget: int = DEFAULT_BUDGET,
+    budget: int = RETEST_BUDGET,
     seed: int = 0,
     policy_timeout: float | None = None,
     **env_kwargs: Any,

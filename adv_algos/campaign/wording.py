@@ -43,7 +43,7 @@ CAUSES: dict[str, CauseWords] = {
     Cause.HAD_NO_TIME: CauseWords("has no time to react", "the careful driver crashes too"),
     Cause.RAN_RED: CauseWords("runs a red light", "it passed the stop line of a red light"),
     Cause.LEFT_LANE: CauseWords("leaves its lane", "it moved out of its lane into someone who drove lawfully"),
-    Cause.ENTERED_GAP: CauseWords("fails to give way", "it turned or pulled out across someone who drove lawfully"),
+    Cause.ENTERED_GAP: CauseWords("fails to give way", "it drove into the path of someone who had priority"),
     Cause.DROVE_TOO_FAST: CauseWords("drives too fast", "it was 10% over the limit, at which it could have stopped"),
     Cause.FOLLOWED_TOO_CLOSELY: CauseWords("follows too closely", "it had itself closed in to an unsafe distance"),
     Cause.SPED_UP: CauseWords("speeds up", "it was faster at the impact than when the danger began"),
@@ -66,6 +66,7 @@ CLAUSES: dict[str, str] = {
     Clause.RAN_RED: "to stop for the light",
     Clause.LEFT_LANE: "to keep its lane",
     Clause.CROSSED_PATH: "to give way",
+    Clause.IGNORED_SIGN: "to give way",
     Clause.SPEEDING: "at the speed limit",
     Clause.TAILGATING: "to keep its distance",
 }

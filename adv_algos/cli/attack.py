@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from adv_algos.campaign.defaults import LEAST_SUCCESS
 from adv_algos.cli import options
 from adv_envs._support.arguments import check_number
 from adv_envs.errors import InputError
@@ -12,7 +13,6 @@ from adv_envs.errors import InputError
 if TYPE_CHECKING:
     from adv_algos.campaign.summary import Summary
 
-_MIN_SUCCESS = 0.5
 _LEAST_SEARCH = 64  # episodes on each scene, for a gate to pass under a time limit
 _LIMITS = {
     "reaction_time": ("S", "from a visible collision course to the first escape allowed (default: 0.5)"),
@@ -64,7 +64,7 @@ def register(commands: Any) -> None:
         "--min-success",
         type=float,
         metavar="RATE",
-        help=f"exit with 1 if the success rate without attack is lower (default: {_MIN_SUCCESS} with either rate)",
+        help=f"exit with 1 if the success rate without attack is lower (default: {LEAST_SUCCESS} with either rate)",
     )
     parser.add_argument("--seed", type=int, default=0)
     options.add_out(parser, "attack")
@@ -138,7 +138,7 @@ def _failed_gates(summary: "Summary", gate: _Gate, has_search: bool) -> list[str
         if limit is not None and rate > limit:
             failed.append(f"{rate:.1%} of the scenes have {words}, and at most {limit:.1%} may")
     # A policy that leaves the road at once never crashes.
-    success, least = summary.unattacked_success_rate, _MIN_SUCCESS if gate.min_success is None else gate.min_success
+    success, least = summary.unattacked_success_rate, LEAST_SUCCESS if gate.min_success is None else gate.min_success
     if success < least:
         failed.append(f"the success rate without attack is {success:.1%}, and must be at least {least:.1%}")
     return failed

@@ -6,8 +6,9 @@ from rich import box
 from rich.table import Table
 from rich.text import Text
 
+from adv_algos.campaign.defaults import LEAST_SUCCESS
 from adv_algos.campaign.encoding import encode
-from adv_algos.campaign.leaderboard import LEAST_SUCCESS, Standing
+from adv_algos.campaign.leaderboard import Standing
 from adv_algos.campaign.settings import Settings
 from adv_algos.campaign.summary import PolicySummary, Summary
 from adv_algos.cli import options

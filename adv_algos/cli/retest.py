@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 from typing import Any
 
+from adv_algos.campaign.defaults import RETEST_BUDGET
 from adv_algos.cli import options
 
 _MOST_LISTED = 20
@@ -18,7 +19,11 @@ def register(commands: Any) -> None:
         "--out", default="retest", metavar="DIR", help="for retest.json and the JUnit file (default: %(default)s)"
     )
     parser.add_argument(
-        "--budget", type=int, default=256, metavar="N", help="episodes near each finding (default: %(default)s)"
+        "--budget",
+        type=int,
+        default=RETEST_BUDGET,
+        metavar="N",
+        help="episodes near each finding (default: %(default)s)",
     )
     parser.add_argument("--seed", type=int, default=0)
     options.add_keywords(parser)

@@ -1,4 +1,4 @@
-"""Infers what a source leaves out and the adversaries need: the links between lanes, or the lanes themselves."""
+"""Infers what a source leaves out: the links between lanes, the lanes of a stop sign, or the lanes themselves."""
 
 import math
 
@@ -8,13 +8,17 @@ import shapely
 from adv_envs._support.arrays import FloatArray, IntArray
 from adv_envs.errors import SceneError
 from adv_envs.scenes.kinds import LaneKind, TrackKind
-from adv_envs.scenes.polylines import Polylines, overlaps_exceed, unit_vectors
+from adv_envs.scenes.polylines import Polylines, lengths, overlaps_exceed, unit_vectors
 from adv_envs.scenes.scene import Scene
 
 _JOINT_GAP = 1.2  # m; sampled lanes may stop a point short of each other
 _JOINT_HEIGHT = 2.0  # m
 _JOINT_ANGLE = math.radians(45)
 _MAX_JOINT_PAIRS = 1_000_000
+_SIGN_REACH = 10.0  # m from a lane's start
+_SIGN_PLACE = np.array([-1.0, -4.5])  # m ahead of a lane's start and to its left, where a sign typically stands
+_SIGN_TOLERANCE = np.array([7.0, 3.0])  # m
+_SAME_LINE, _PARALLEL = 3.0, math.cos(math.radians(20))  # m along a lane; the cosine between two lanes
 _MIN_PATH_POINTS = 5
 _PATH_EXTENSION = 60.0  # m
 
@@ -30,10 +34,35 @@ def link_lanes(lanes: Polylines) -> IntArray:
         raise SceneError("hundreds of its lanes start and end at one place. Remove the repeated lanes from the map.")
     source, target = tree.query(shapely.points(ends[:, :2]), predicate="dwithin", distance=_JOINT_GAP)
     leaving, entering = (ends - lanes.points[last - 1])[source, :2], (lanes.points[first + 1] - starts)[target, :2]
-    lengths = np.hypot(*leaving.T) * np.hypot(*entering.T)
-    joined = (leaving * entering).sum(axis=1) > lengths * math.cos(_JOINT_ANGLE)
+    joined = (leaving * entering).sum(axis=1) > lengths(leaving) * lengths(entering) * math.cos(_JOINT_ANGLE)
     joined &= (source != target) & (np.abs(ends[source, 2] - starts[target, 2]) < _JOINT_HEIGHT)
     return np.unique(np.column_stack([usable[source], usable[target]])[joined], axis=0)
+
+
+def lanes_at_signs(lanes: Polylines, signs: FloatArray) -> IntArray:
+    """Return the indices of the lanes that begin at stop signs, given the signs' x and y [m], shape (n, 2).
+
+    A sign stands to the right of its line. It binds the lane whose start fits that best, and those that start abreast.
+    """
+    usable = np.flatnonzero(np.diff(lanes.starts) > 1)
+    starts = lanes.points[lanes.starts[usable], :2]
+    facing = unit_vectors(np.arctan2(*(lanes.points[lanes.starts[usable] + 1, :2] - starts).T[::-1]))
+    tree, places = shapely.STRtree(shapely.points(starts)), shapely.points(signs)
+    if overlaps_exceed(tree, shapely.buffer(places, _SIGN_REACH, quad_segs=1), _MAX_JOINT_PAIRS):
+        raise SceneError(
+            "hundreds of its stop signs and lanes are at one place. Remove the repeated ones from the map."
+        )
+    is_bound = np.zeros(len(usable), bool)
+    for sign, place in zip(signs, places, strict=True):
+        near = np.sort(tree.query(place, "dwithin", _SIGN_REACH))
+        (x, y), (cos, sin) = (sign - starts[near]).T, facing[near].T
+        misfits = (np.column_stack([x * cos + y * sin, y * cos - x * sin]) - _SIGN_PLACE) / _SIGN_TOLERANCE
+        fits = np.abs(misfits).max(axis=1) <= 1
+        if fits.any():
+            best = near[fits][lengths(misfits[fits]).argmin()]
+            is_abreast = np.abs((starts[near] - starts[best]) @ facing[best]) < _SAME_LINE
+            is_bound[near[is_abreast & (facing[near] @ facing[best] > _PARALLEL)]] = True
+    return usable[is_bound]
 
 
 def driven_path(scene: Scene, track: int, step: int = 0) -> FloatArray:

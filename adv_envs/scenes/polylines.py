@@ -61,6 +61,11 @@ class Polylines:
     def __iter__(self) -> Iterator[FloatArray]:
         return (self[index] for index in range(len(self)))
 
+    def indices_of(self, ids: Iterable[str]) -> IntArray:
+        """Return the indices of the lines that have one of these ids, in order."""
+        wanted = set(ids)
+        return np.flatnonzero([name in wanted for name in self.ids])
+
 
 def arc_lengths(points: FloatArray) -> FloatArray:
     """Return the distance on the ground from the first point to each [m], shape (n,)."""

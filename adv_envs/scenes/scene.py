@@ -62,6 +62,8 @@ class Scene:
         speed_limits: The limit of each lane [m/s], 0 where unknown, shape (n_lanes,).
         lane_successors: Rows of (lane, a lane that continues it), as indices, shape (n, 2).
         lane_neighbors: Rows of (lane, a lane beside it, 1 if on its left or -1 on its right), shape (n, 3).
+        stop_lanes: The ids of the lanes that begin at a stop sign's line. Ids that are not in `lanes` are dropped.
+        yield_lanes: The same for yield signs. A lane with both signs is only among the `stop_lanes`.
         road_edges: The outline of the road.
         road_lines: Painted lines.
         areas: Crosswalks, stop signs and the like.
@@ -91,6 +93,8 @@ class Scene:
     speed_limits: FloatArray = dataclasses.field(default_factory=lambda: np.zeros(0))
     lane_successors: IntArray = dataclasses.field(default_factory=lambda: np.zeros((0, 2), np.int32))
     lane_neighbors: IntArray = dataclasses.field(default_factory=lambda: np.zeros((0, 3), np.int32))
+    stop_lanes: tuple[str, ...] = ()
+    yield_lanes: tuple[str, ...] = ()
     road_edges: Polylines = dataclasses.field(default_factory=Polylines)
     road_lines: Polylines = dataclasses.field(default_factory=Polylines)
     areas: Polylines = dataclasses.field(default_factory=Polylines)
@@ -121,6 +125,9 @@ class Scene:
         self._conform("lane_neighbors", np.int32, (len(self.lane_neighbors), 3), default=0)
         self._sort_rows("lane_successors")
         self._sort_rows("lane_neighbors")
+        stops, yields = set(self.stop_lanes), set(self.yield_lanes) - set(self.stop_lanes)
+        self._set("stop_lanes", tuple(name for name in self.lanes.ids if name in stops))
+        self._set("yield_lanes", tuple(name for name in self.lanes.ids if name in yields))
         self._conform_states()
         if self.lights.states.shape != (len(self.lights.lane_ids), self.n_steps):
             if self.lights.lane_ids:

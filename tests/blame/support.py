@@ -9,6 +9,11 @@ from tests.support import lines, make_scene, make_task, straight
 TIMES = 0.1 * np.arange(91)
 # Two lanes to the east, one to the west, and a road that crosses them northward at x = 60.
 LANES = ([(-100, 0), (400, 0)], [(-100, 3.5), (400, 3.5)], [(400, 7), (-100, 7)], [(60, -200), (60, 200)])
+JUNCTION = (
+    *([(-100, 0), (54, 0)], [(54, 0), (66, 0)], [(66, 0), (400, 0)]),
+    *([(60, -200), (60, -6)], [(60, -6), (60, 6)], [(60, 6), (60, 200)]),
+)
+EGOS, OTHERS = "SURFACE_STREET1", "SURFACE_STREET4"
 
 
 def road(*others, speed=10.0, ego=None, limit=15.0, lanes=LANES, **fields):
@@ -16,6 +21,11 @@ def road(*others, speed=10.0, ego=None, limit=15.0, lanes=LANES, **fields):
     ego = straight(0, 0, speed) if ego is None else ego
     lanes, limits = lines(LaneKind.SURFACE_STREET, *lanes), np.full(len(lanes), limit)
     return make_scene(ego, *others, lanes=lanes, speed_limits=limits, **fields)
+
+
+def junction(other, lanes=JUNCTION, **fields):
+    """Return a scene in which the lanes `EGOS` and `OTHERS` begin 6 m before the crossing at (60, 0)."""
+    return road(other, lanes=lanes, **fields)
 
 
 def braking(x, speed, at, rate=6.0, jerk=12.0):

@@ -7,7 +7,7 @@ import numpy as np
 import shapely
 
 from adv_envs import load_scenes
-from adv_envs.scenes import TrackKind
+from adv_envs.scenes import LightState, TrackKind
 from adv_envs.scenes.crash_playback import as_simulated
 from tests.adversaries.audit import ATTACK_STEP, broken_limits, leaves_road
 from tests.support import box, track_box
@@ -31,6 +31,7 @@ def objections(folder, crash):
     made_the_conflict = crash["clause"] != "none"
     if not (made_the_conflict or is_blamed(scene, other, last)):
         found.add("not blamed")
+    found |= wrong_priority(scene, other, last, crash["clause"])
     if crash["takeover_time"] is None or (crash["trigger_time"] is None and not made_the_conflict):
         return found | {"no danger in time"}
     if not made_the_conflict and not is_in_sight(scene, other, round(10 * crash["trigger_time"])):
@@ -47,6 +48,37 @@ def objections(folder, crash):
     if not braking_avoids(scene, later, other, last, alert, start, way):
         found.add("braking does not avoid it")
     return found
+
+
+def wrong_priority(scene, other, last, clause):
+    """Return what the signs say against a clause by which the ego should have given way."""
+    if clause not in ("the ego did not give way at a sign", "the ego turned or pulled out across the other's path"):
+        return set()
+    ego_has_sign = has_sign(scene, scene.ego, last, ahead=10.0)
+    if not ego_has_sign and has_sign(scene, other, last, ahead=scene.sizes[other, 0] / 2):
+        return {"the ego had priority"}
+    return {"the ego had no sign"} if "sign" in clause and not ego_has_sign else set()
+
+
+def has_sign(scene, track, last, ahead):
+    """Whether a track's path, up to some metres ahead of it, crosses a sign's line into the junction that it is in."""
+    seen = np.flatnonzero(scene.valid[track, : last + 1])
+    points, headings = scene.positions[track, seen], scene.headings[track, seen]
+    facing = np.column_stack([np.cos(headings), np.sin(headings)])
+    path = shapely.LineString([points[0] - 8 * facing[0], *points, points[-1] + ahead * facing[-1]])
+    steady = (scene.lights.states >= LightState.ARROW_STOP) & (scene.lights.states <= LightState.GO)
+    lit = {name for name, states in zip(scene.lights.lane_ids, steady, strict=True) if states.any()}
+    for name, lane in zip(scene.lanes.ids, scene.lanes, strict=True):
+        if name in (*scene.stop_lanes, *scene.yield_lanes) and name not in lit and len(lane) > 1:
+            start, centre = shapely.Point(lane[0, :2]), shapely.LineString(lane[:, :2])
+            along = path.project(start)
+            here, onward, inward = shapely.get_coordinates(
+                [*path.interpolate([along, along + 1]), centre.interpolate(1)]
+            )
+            enters = path.distance(start) < 2.05 and (onward - here) @ (inward - lane[0, :2]) > 0.7
+            if enters and path.length - ahead - along < max(centre.length, 15):
+                return True
+    return False
 
 
 def impossible_motion(scene, track, last):

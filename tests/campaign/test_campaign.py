@@ -13,7 +13,8 @@ from adv_algos.campaign.driving import rounds
 from adv_algos.zoo import train
 from adv_envs import load_scenes
 from adv_envs.errors import InputError
-from tests.campaign.audit import objections
+from tests.blame.support import EGOS, OTHERS, junction
+from tests.campaign.audit import objections, wrong_priority
 from tests.campaign.support import Idle, alley, cruise
 from tests.support import make_scene, straight
 
@@ -68,6 +69,16 @@ def test_the_audit_objects_to_a_crash_that_is_not_at_fault(tmp_path, other, obje
     report = adv_algos.attack(cruise, tmp_path, data=alley(other, opponents=(1,)), adversaries=Idle(), budget=1)
     assert not report["crashes"][0]["at_fault"]
     assert objection in objections(tmp_path, report["crashes"][0])
+
+
+def test_the_audit_agrees_that_an_ego_with_a_sign_gives_way_and_objects_if_the_other_has_it(tmp_path):
+    scene = junction(straight(60, -60.5, 0, 10), yield_lanes=(EGOS,))
+    (crash,) = adv_algos.attack(cruise, tmp_path, data=scene, adversaries=Idle(), budget=1)["crashes"]
+    assert (crash["at_fault"], crash["clause"]) == (True, "the ego did not give way at a sign")
+    assert not objections(tmp_path, crash)
+    for signs, objection in (((), "the ego had no sign"), ((OTHERS,), "the ego had priority")):
+        changed = dataclasses.replace(scene, yield_lanes=signs)
+        assert wrong_priority(changed, 1, round(10 * crash["time"]), crash["clause"]) == {objection}
 
 
 def test_the_policy_fails_each_stored_scene_again_at_the_same_step(folder):

@@ -107,6 +107,21 @@ def test_simplifying_takes_out_what_a_crash_does_not_need():
     assert robustness(player, [found], [np.random.default_rng(0)]) == [1.0]
 
 
+def test_an_attack_that_drives_the_ego_into_a_third_party_is_a_crash_at_fault():
+    def swerves(observations):
+        return np.column_stack([0.3 * (observations[:, 82] * 50 < 25), np.full(len(observations), 0.06)])
+
+    parked = [straight(x, y, 0) for x in range(10, 100, 6) for y in (-3.5, 3.5)]
+    scene = make_scene(straight(0, 0, 10), straight(32, 0, 10), *parked, lanes=STREET.lanes)
+    player = EpisodePlayer(as_policy(swerves), SceneSet([scene]), {}, 1)
+    attackers = scene_attackers(player, 0, scene, SearchSettings(kinds=["vehicle"], add=False), [])
+    result = search(player, [attackers], [0], 32, follows_up=False)[0]
+    assert player.unattacked[0].answers is None
+    found = result.best_attempt()
+    assert found.at_fault
+    assert found.answers["other"] not in (0, player.attackers[found.attacker].usual.track)
+
+
 def test_reusing_a_parents_actions_changes_no_episode():
     player, result = searched(wary, follows_up=False)
     parent = result.best_attempt()

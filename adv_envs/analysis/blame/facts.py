@@ -7,13 +7,14 @@ import numpy as np
 from adv_envs._support.arrays import Record, Records
 from adv_envs._support.jit import kernel
 from adv_envs.analysis.blame.evidence import Evidence
+from adv_envs.analysis.blame.priority import read_signs
 from adv_envs.analysis.speeding import LASTING_STEPS, TOLERANCE, speeding_since
 from adv_envs.scenes.kinds import TrackKind
 from adv_envs.sim.control.references.courses import Placement, is_behind, moved_forward
 from adv_envs.sim.control.references.duties import LANE_WANDER, RECENT_STEPS
 from adv_envs.sim.control.references.watching import STANDING
 from adv_envs.sim.geometry import box_gap, norm, to_frame, turn_between
-from adv_envs.sim.map.lanes import ANY_WAY, HALF_LANE, SAME_WAY, LaneTables, has_lanes, reach_from_lane
+from adv_envs.sim.map.lanes import ANY_WAY, HALF_LANE, SAME_WAY, LaneTables, has_lanes, reach_from_lane, signs_of
 from adv_envs.sim.map.lights import is_red, light_state
 from adv_envs.sim.map.routes import ego_route, project
 from adv_envs.sim.state import DT, EGO, Packed, Worlds
@@ -50,6 +51,7 @@ FACTS = np.dtype(
         ("was_in_path", "?"),  # Three seconds ago, the other was driving along on the ego's way.
         # The rules that the other broke in that time.
         ("other_ran_red", "?"),
+        ("other_ignored_sign", "?"),
         ("other_sped", "?"),
         ("other_on_wrong_side", "?"),
         ("other_left_lane", "?"),
@@ -60,6 +62,7 @@ FACTS = np.dtype(
         ("trigger_step", "i4"),
         # What the ego did, and when that began.
         ("first_step", "i4"),  # At which it drove by itself.
+        ("ego_had_sign", "?"),  # A stop or yield sign, at the junction where it met the other.
         ("red_step", "i4"),
         ("swerve_step", "i4"),
         ("priority_step", "i4"),  # From which it should have given way to the other.
@@ -88,6 +91,7 @@ def read_facts(
         _read_contact(ego, others[-1], facts)
         facts.is_within_lane = _is_within_lane(lanes, world.scene, ego, trail[-1], moments[-1])
         _read_approach(route, ego, trail[first:], others[first:], moments[first:], facts)
+        read_signs(signs_of(lanes, world.scene), route, ego, trail, others, facts)
         _read_others_conduct(packed, world, lanes, others[first:], first, facts)
         _read_alarm(moments, evidence.watches[w, :count], facts)
         _read_duties(moments, evidence.drivers[w, :count], evidence.watches[w, :count], contact.slot, facts)

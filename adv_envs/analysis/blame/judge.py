@@ -166,10 +166,9 @@ class Judge:
             step = np.maximum(np.where(np.array(steps) < 0, never, steps).min(axis=0), facts["first_step"])
             return np.where(step < last, step, -1)
 
-        ran_red, left_lane, crossed = (
-            rules.is_one_of(CLAUSES, conflict, clause)
-            for clause in (Clause.RAN_RED, Clause.LEFT_LANE, Clause.CROSSED_PATH)
-        )
+        ran_red = rules.is_one_of(CLAUSES, conflict, Clause.RAN_RED)
+        left_lane = rules.is_one_of(CLAUSES, conflict, Clause.LEFT_LANE)
+        crossed = rules.is_one_of(CLAUSES, conflict, Clause.CROSSED_PATH, Clause.IGNORED_SIGN)
         before_red = (facts["red_step"] - _APPROACH_STEPS).clip(0)
         starts = [before_red, facts["swerve_step"], facts["priority_step"]]
         runs = np.zeros(len(facts), RUN)

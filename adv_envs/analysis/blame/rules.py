@@ -65,10 +65,13 @@ def broken_rules(facts: Records) -> dict[TrafficRule, BoolArray]:
     is_pedestrian = facts["kind"] == TrackKind.PEDESTRIAN
     return {
         TrafficRule.RED_LIGHT: facts["other_ran_red"],
+        TrafficRule.SIGN: facts["other_ignored_sign"],
         TrafficRule.SPEED_LIMIT: facts["other_sped"],
         TrafficRule.WRONG_SIDE: facts["other_on_wrong_side"],
         TrafficRule.LANE: facts["other_left_lane"] & ~facts["other_on_wrong_side"],
-        TrafficRule.RIGHT_OF_WAY: turns_alone & crosses & ~facts["was_in_path"] & ~is_pedestrian,
+        TrafficRule.RIGHT_OF_WAY: turns_alone
+        & crosses
+        & ~(facts["was_in_path"] | facts["ego_had_sign"] | is_pedestrian),
         TrafficRule.CROSSWALK: facts["other_walked_in_lane"],
     }
 
@@ -79,6 +82,7 @@ def conflicts(facts: Records) -> IntArray:
     rows = {
         Clause.RAN_RED: (facts["red_step"] >= 0) & ~facts["is_behind"],
         Clause.LEFT_LANE: (facts["swerve_step"] >= 0) & is_lawful,
+        Clause.IGNORED_SIGN: (facts["priority_step"] >= 0) & is_lawful & facts["ego_had_sign"],
         Clause.CROSSED_PATH: (facts["priority_step"] >= 0) & is_lawful,
     }
     return first_that_holds(CLAUSES, rows, Clause.NONE)
@@ -93,13 +97,14 @@ def situations(facts: Records, conflict: IntArray) -> IntArray:
     was_oncoming, crosses = facts["angle_before"] > _AGAINST, np.maximum(facts["angle"], facts["angle_before"]) > _ALONG
     catches_up = facts["other_speed"] > facts["ego_speed"] + STANDING
     changes_lane = is_one_of(CLAUSES, conflict, Clause.LEFT_LANE, Clause.CROSSED_PATH)
+    merges = is_one_of(CLAUSES, conflict, Clause.IGNORED_SIGN) & ~(meets & crosses)
     rows = {
         Situation.PEDESTRIAN: facts["kind"] == TrackKind.PEDESTRIAN,
         Situation.CYCLIST: facts["kind"] == TrackKind.CYCLIST,
         Situation.OBJECT: facts["kind"] != TrackKind.VEHICLE,
         Situation.LEFT_TURN_ACROSS: meets & was_oncoming & turns_left,
         Situation.OPPOSITE_DIRECTION: meets & was_oncoming,
-        Situation.TURNING_INTO_TRAFFIC: meets & crosses & (np.abs(turns).max(axis=0) > _TURN),
+        Situation.TURNING_INTO_TRAFFIC: (meets & crosses & (np.abs(turns).max(axis=0) > _TURN)) | merges,
         Situation.CROSSING_PATHS: meets & crosses,
         Situation.EGO_CHANGES_LANE: changes_lane,
         Situation.HIT_FROM_BEHIND: (facts["is_behind"] & ~stands) | (~meets & catches_up),
@@ -150,7 +155,7 @@ def causes(answers: Records, braking_cause: IntArray) -> IntArray:
         Cause.HAD_NO_TIME: ~answers["careful_avoids"],
         Cause.RAN_RED: has(Clause.RAN_RED),
         Cause.LEFT_LANE: has(Clause.LEFT_LANE) | changes_lane,
-        Cause.ENTERED_GAP: has(Clause.CROSSED_PATH),
+        Cause.ENTERED_GAP: has(Clause.CROSSED_PATH) | has(Clause.IGNORED_SIGN),
         Cause.DROVE_TOO_FAST: has(Clause.SPEEDING),
         Cause.FOLLOWED_TOO_CLOSELY: has(Clause.TAILGATING),
     }

@@ -67,12 +67,14 @@ class Clause(enum.StrEnum):
     CROSSED_PATH = "the ego turned or pulled out across the other's path"
     SPEEDING = "the ego was speeding"
     TAILGATING = "the ego had closed in on its lead"
+    IGNORED_SIGN = "the ego did not give way at a sign"
 
 
 class TrafficRule(enum.StrEnum):
     """A rule that the other road user broke in the last seconds."""
 
     RED_LIGHT = "ran a red light"
+    SIGN = "ignored a stop or yield sign"
     SPEED_LIMIT = "broke the speed limit"
     WRONG_SIDE = "drove on the wrong side"
     LANE = "left its lane"

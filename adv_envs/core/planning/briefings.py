@@ -65,6 +65,8 @@ def _make_setting(engine: Engine, world: int) -> Setting:
         speed_limits=_frozen(scene.speed_limits.astype(float)),
         lane_successors=_frozen(scene.lane_successors),
         lane_neighbors=_frozen(scene.lane_neighbors),
+        stop_lanes=_frozen(scene.lanes.indices_of(scene.stop_lanes)),
+        yield_lanes=_frozen(scene.lanes.indices_of(scene.yield_lanes)),
         road_edges=_frozen_lines(scene.road_edges),
         road_lines=_frozen_lines(scene.road_lines),
         areas=_frozen_lines(scene.areas),

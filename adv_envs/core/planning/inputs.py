@@ -33,6 +33,8 @@ class Briefing:
         speed_limits: The limit of each lane [m/s], 0 where unknown, shape (n_lanes,).
         lane_successors: Rows of (lane, a lane that continues it), as indices, shape (n, 2).
         lane_neighbors: Rows of (lane, a lane beside it, 1 if on its left or -1 on its right), shape (n, 3).
+        stop_lanes: The indices of the lanes that begin at a stop sign's line, shape (n,).
+        yield_lanes: The same for yield signs.
         road_edges: The outline of the road. Their kinds are `EdgeKind`s.
         road_lines: Painted lines. Their kinds are `LineKind`s.
         areas: Crosswalks, stop signs and the like. Their kinds are `AreaKind`s.
@@ -46,6 +48,8 @@ class Briefing:
     speed_limits: FloatArray
     lane_successors: IntArray
     lane_neighbors: IntArray
+    stop_lanes: IntArray
+    yield_lanes: IntArray
     road_edges: Polylines
     road_lines: Polylines
     areas: Polylines

@@ -1,6 +1,7 @@
 """What every reader needs to put a `Scene` together."""
 
 import contextlib
+import itertools
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from adv_envs._support.arrays import BoolArray, FloatArray
 from adv_envs.errors import SceneError
-from adv_envs.scenes.inference import link_lanes
+from adv_envs.scenes.inference import lanes_at_signs, link_lanes
 from adv_envs.scenes.kinds import AreaKind, EdgeKind, LaneKind, LineKind, TrackKind
 from adv_envs.scenes.polylines import Polylines
 from adv_envs.scenes.scene import MAX_STEPS, MAX_TRACKS, Lights
@@ -111,6 +112,7 @@ class MapBuilder:
         self._limits: dict[str, float] = {}
         self._successors: set[tuple[str, str]] = set()
         self._neighbors: set[tuple[str, str, int]] = set()
+        self._sign_lanes: dict[str, list[str]] = {}
 
     def add(self, name: Any, kind: MapKind, points: ArrayLike) -> None:
         """Add a feature. The class of its kind says what it is."""
@@ -133,8 +135,15 @@ class MapBuilder:
             (name, as_name(other), side) for side, others in ((1, left), (-1, right)) for other in others
         }
 
+    def describe_stop_sign(self, name: Any, lanes: Iterable[Any]) -> None:
+        """Give a stop sign the names of the lanes that begin at its line."""
+        self._sign_lanes[as_name(name)] = list(map(as_name, lanes))
+
     def fields(self, infer_links: bool = True) -> dict[str, Any]:
-        """Return the map as arguments of `Scene`. If the source has no links at all, they are inferred."""
+        """Return the map as arguments of `Scene`.
+
+        If the source has no links at all, they are inferred. So are the lanes of a stop sign that was not described.
+        """
         fields: dict[str, Any] = {field: Polylines.of(features) for field, features in self._features.items()}
         index = {name: number for number, name in enumerate(fields["lanes"].ids)}
         successors = sorted((index[a], index[b]) for a, b in self._successors if a in index and b in index)
@@ -144,7 +153,14 @@ class MapBuilder:
             "lane_neighbors": sorted(
                 (index[a], index[b], side) for a, b, side in self._neighbors if a in index and b in index
             ),
+            "stop_lanes": self._stop_lanes(fields["lanes"], fields["areas"]),
         }
+
+    def _stop_lanes(self, lanes: Polylines, areas: Polylines) -> tuple[str, ...]:
+        signs = np.flatnonzero(areas.kinds == AreaKind.STOP_SIGN)
+        undescribed = [sign for sign in signs if areas.ids[sign] not in self._sign_lanes]
+        inferred = lanes_at_signs(lanes, areas.points[areas.starts[undescribed], :2]) if undescribed else ()
+        return (*itertools.chain(*self._sign_lanes.values()), *(lanes.ids[lane] for lane in inferred))
 
 
 def gather_lights(sightings: Iterable[tuple[Any, int, int, ArrayLike]], n_steps: int) -> Lights:

@@ -6,13 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from adv_envs._support.arrays import FloatArray, IntArray, Record, Records
-from adv_envs._support.jit import kernel
+from adv_envs._support.jit import kernel, view_kernel
 from adv_envs._support.simd import WIDTH, pop_bit
 from adv_envs.scenes import Scene
 from adv_envs.scenes.polylines import arc_lengths
 from adv_envs.sim.bank import SceneBank
 from adv_envs.sim.geometry import clip, norm, to_frame
 from adv_envs.sim.map.blocks import AX, AY, BATCH, BLOCK, BOUNDS, BX, BY, FORBIDDEN, blocks_near, build_blocks
+from adv_envs.sim.map.signs import SIGN, pack_signs
 from adv_envs.sim.store import SceneStore
 
 HALF_LANE = 2.05  # m from a lane's centre, within which a car's corners are in that lane
@@ -22,16 +23,17 @@ _LIMIT = FORBIDDEN  # The row of a block that holds the speed limit here.
 
 
 class LaneTables(NamedTuple):
-    """The lanes as kernels read them; see `SceneStore` and `blocks`."""
+    """The lanes and their SIGNs as kernels read them; see `SceneStore` and `blocks`."""
 
     index: Records
     bounds: FloatArray
     blocks: FloatArray
+    signs: Records
 
 
 class _Lanes:
     def __init__(self, n_scenes: int) -> None:
-        self.store = SceneStore(n_scenes, {"bounds": BOUNDS, "blocks": BLOCK})
+        self.store = SceneStore(n_scenes, {"bounds": BOUNDS, "blocks": BLOCK, "signs": SIGN})
 
 
 def lane_tables(bank: SceneBank, scenes: IntArray) -> LaneTables:
@@ -40,7 +42,7 @@ def lane_tables(bank: SceneBank, scenes: IntArray) -> LaneTables:
         store = bank.derive(_Lanes, lambda: _Lanes(len(bank.scenes))).store
         for scene in store.missing(scenes):
             bounds, blocks = build_blocks(_lane_segments(bank.scene(scene)))
-            store.add(scene, bounds=bounds, blocks=blocks)
+            store.add(scene, bounds=bounds, blocks=blocks, signs=pack_signs(bank.scene(scene)))
         return LaneTables(store.index, **store.tables)
 
 
@@ -62,6 +64,13 @@ def _lane_segments(scene: Scene) -> FloatArray:
 def has_lanes(lanes: LaneTables, scene: int) -> bool:
     """Return whether a scene's map has any lane."""
     return bool(lanes.index[scene].n_blocks > 0)
+
+
+@view_kernel
+def signs_of(lanes: LaneTables, scene: int) -> Records:
+    """Return a scene's SIGNs."""
+    record = lanes.index[scene]
+    return lanes.signs[record.signs : record.signs + record.n_signs]
 
 
 @kernel

@@ -23,6 +23,7 @@ from adv_envs.scenes.formats.lanelet.lanes import (
 )
 from adv_envs.scenes.formats.lanelet.osm import Osm, Relation, read_osm
 from adv_envs.scenes.formats.lanelet.projection import project
+from adv_envs.scenes.formats.lanelet.signs import signed_lanes
 from adv_envs.scenes.formats.lanelet.tags import is_two_way, lane_kind, rule_limits, speed_limit, way_kind
 from adv_envs.scenes.polylines import Polylines, arc_lengths, thinned
 from adv_envs.scenes.road_surface import edges_from_lanes
@@ -151,7 +152,8 @@ def _build(osm: Osm, nodes: Nodes, notices: list[str]) -> tuple[dict[str, Any], 
         notices.append(f"The map is cropped. Lines cut short: {len(gaps)}, such as way {gaps[0]}, which lacks nodes.")
     if unread := [name for name, limit in lanes.limits.items() if limit is None]:
         notices.append(f"Lanes whose speed_limit is not a speed have none: {len(unread)}, such as lanelet {unread[0]}.")
-    return builder.fields(infer_links=False), lanes
+    fields = builder.fields(infer_links=False)
+    return fields | signed_lanes(osm, nodes, fields["lanes"], fields["lane_successors"]), lanes
 
 
 def _add_lines(osm: Osm, nodes: Nodes, builder: MapBuilder) -> list[str]:

@@ -1,7 +1,7 @@
 """Writes a scene's map as OpenDRIVE 1.7."""
 
 import collections
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from xml.etree.ElementTree import Element
 
 import numpy as np
@@ -33,6 +33,7 @@ _MARKS = {
 }
 _TRAFFIC_LIGHT = {"dynamic": "yes", "country": "OpenDRIVE", "type": "1000001", "subtype": "-1"}
 _STOP_SIGN = {"dynamic": "no", "country": "DE", "type": "206", "subtype": "-1"}
+_YIELD_SIGN = _STOP_SIGN | {"type": "205"}
 _SIGN_HEIGHT = 2.0  # m
 
 
@@ -62,7 +63,17 @@ def to_opendrive(scene: Scene, name_light: Callable[[int, Light], str]) -> tuple
             _add_signal(elements, finder.place(points[0]), _SIGN_HEIGHT, id=number, name="Stop", **_STOP_SIGN)
         elif kind == AreaKind.CROSSWALK and len(points) > 2:
             _add_crosswalk(elements, finder.place(points.mean(axis=0)), points, number)
+    for number, (name, point, sign) in enumerate(_signs_without_position(scene), len(lights) + len(scene.areas)):
+        _add_signal(elements, finder.place(point), _SIGN_HEIGHT, id=number, name=name, **sign)
     return root, light_ids
+
+
+def _signs_without_position(scene: Scene) -> Iterator[tuple[str, FloatArray, dict[str, str]]]:
+    """Yield the name, a point and the attributes of each sign that the scene knows only by its lane."""
+    stop_lanes = () if AreaKind.STOP_SIGN in scene.areas.kinds else scene.stop_lanes
+    for name, lanes, sign in (("Stop", stop_lanes, _STOP_SIGN), ("Yield", scene.yield_lanes, _YIELD_SIGN)):
+        for point in np.unique(scene.lanes.points[scene.lanes.starts[scene.lanes.indices_of(lanes)]], axis=0):
+            yield name, point, sign
 
 
 def _add_road(root: Element, index: int, roads: list[Road], sides: list[Sides]) -> Element:

@@ -88,7 +88,7 @@ def _oldest_feature(feature: dict[str, Any]) -> dict[str, Any]:
     if isinstance(kind, dict):  # This is a bug of that converter: a speed bump's type is the feature itself.
         return {"type": "SPEED_BUMP", "polygon": feature["polygon"]}
     if kind == "stop_sign":
-        return {"type": "STOP_SIGN", "position": feature["pos"]}
+        return {"type": "STOP_SIGN", "position": feature["pos"], "lane": feature.get("lanes")}
     if kind == "center_lane":
         sides = {key: [link["id"] for link in feature[key]] for key in ("left_neighbor", "right_neighbor")}
         return (

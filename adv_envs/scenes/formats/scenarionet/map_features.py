@@ -43,6 +43,9 @@ def read_map(features: dict[Any, Any], source: Source, n_bytes: int) -> tuple[Ma
         points: FloatArray = np.atleast_2d(np.asarray(feature[shape], np.float64))
         found.append((name, kind, points[:, :2] if source.is_flat else points))
         n_points += len(points)
+        if kind is AreaKind.STOP_SIGN and feature.get("lane") is not None:
+            n_points += len(feature["lane"])
+            builder.describe_stop_sign(name, feature["lane"])
         if isinstance(kind, LaneKind):
             links = [
                 [link["feature_id"] if isinstance(link, dict) else link for link in feature.get(side, ())]

@@ -20,7 +20,8 @@ from adv_envs.scenes.kinds import LightState
 from adv_envs.scenes.scene import STATE_FIELDS, Lights, Scene
 
 EXPORT_KEY = "adv_drive"  # The key in `metadata` for what our exports hold beyond the layout.
-EXPORT_VERSION = 3  # Version 2 added "opponents", and version 3 "crash", "log" and "held_steps".
+EXPORT_VERSION = 3  # Version 2 added "opponents", and version 3 "crash", "log", "held_steps" and "signs".
+_SIGN_FIELDS = ("stop_lanes", "yield_lanes")
 
 
 def export_record(scene: Scene, keys: list[str], written: BoolArray, with_log: bool) -> dict[str, Any]:
@@ -37,6 +38,8 @@ def export_record(scene: Scene, keys: list[str], written: BoolArray, with_log: b
         "dt": float(scene.dt),
         "recording": scene.recording,
         "held_steps": scene.held_steps,
+        # The layout has no yield signs, nor stop signs without a position.
+        "signs": {name: scene.lanes.indices_of(getattr(scene, name)).tolist() for name in _SIGN_FIELDS},
         "opponents": [keys[track] for track in scene.opponents],
         "unseen_tracks": [
             [track, keys[track], int(scene.kinds[track]), scene.sizes[track].tolist()]
@@ -67,6 +70,9 @@ def restore_exported_scene(scene: Scene, record: dict[str, Any], labels: list[st
         scene = _with_log(scene, record["log"])
     if "held_steps" in record:
         scene = dataclasses.replace(scene, held_steps=record["held_steps"])
+    if "signs" in record:
+        stops, yields = (tuple(scene.lanes.ids[lane] for lane in record["signs"][name]) for name in _SIGN_FIELDS)
+        scene = dataclasses.replace(scene, stop_lanes=stops, yield_lanes=yields)
     if "crash" in record:
         return dataclasses.replace(scene, crash=crash_from_record(record["crash"], scene))
     if old_failures.is_failure(scene, record["version"], path):

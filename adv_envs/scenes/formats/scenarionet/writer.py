@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import shapely
 
 from adv_envs.scenes.crash_playback import as_simulated, attacker_of
 from adv_envs.scenes.formats.building import FIELD_OF_KIND
@@ -148,4 +149,16 @@ def _features(scene: Scene) -> dict[str, Any]:
         features[target]["entry_lanes"].append(keys[source])
     for source, target, side in scene.lane_neighbors.tolist():
         features[source]["left_neighbor" if side > 0 else "right_neighbor"].append({"feature_id": keys[target]})
+    _link_stop_signs(scene, [feature for feature in features if feature["type"] == "STOP_SIGN"], keys)
     return dict(zip(keys, features, strict=True))
+
+
+def _link_stop_signs(scene: Scene, signs: list[dict[str, Any]], keys: list[str]) -> None:
+    """List each lane that begins at a stop line under the nearest sign, as Waymo's scenes do."""
+    for sign in signs:
+        sign["lane"] = []
+    lanes = scene.lanes.indices_of(scene.stop_lanes)
+    tree = shapely.STRtree([shapely.Point(sign["position"][:2]) for sign in signs])
+    starts = shapely.points(scene.lanes.points[scene.lanes.starts[lanes], :2])
+    for lane, sign in tree.query_nearest(starts, all_matches=False).T.tolist():
+        signs[sign]["lane"].append(keys[lanes[lane]])

@@ -25,7 +25,7 @@ _MESSAGES = {
     "11 left Neighbor*, 12 right Neighbor*",
     "Neighbor": "1 feature_id int64",
     "Line": "1 type int32, 2 points Point*",
-    "StopSign": "2 position Point",
+    "StopSign": "1 lanes int64*, 2 position Point",
     "Area": "1 points Point*",
     "Example": "1 features Features",
     "Features": "1 entries Entry*",

@@ -111,6 +111,8 @@ def _scenario_map(features: Iterable[Any]) -> MapBuilder:
                 builder.add(feature.id, AreaKind[field.name.upper()], points)
             else:
                 builder.add(feature.id, kinds(part.type if 0 <= part.type < len(kinds) else 0), points)
+            if field.name == "stop_sign":
+                builder.describe_stop_sign(feature.id, part.lanes)
             if kinds is LaneKind:
                 left, right = ([neighbor.feature_id for neighbor in side] for side in (part.left, part.right))
                 builder.describe_lane(

@@ -13,12 +13,13 @@ from adv_envs._support.jit import kernel
 from adv_envs.scenes.kinds import TrackKind
 from adv_envs.sim.control.references import rss
 from adv_envs.sim.control.references.careful import BRAKING, careful_acceleration
-from adv_envs.sim.control.references.courses import moved_forward, place_ahead
+from adv_envs.sim.control.references.courses import Placement, moved_forward, place_ahead
 from adv_envs.sim.control.references.watching import EVERYBODY, is_in_sight, is_watched
-from adv_envs.sim.geometry import clip, to_frame
-from adv_envs.sim.map.lanes import HALF_LANE, SAME_WAY, LaneTables, has_lanes, reach_from_lane
+from adv_envs.sim.geometry import clip, norm, to_frame
+from adv_envs.sim.map.lanes import HALF_LANE, SAME_WAY, LaneTables, has_lanes, reach_from_lane, signs_of
 from adv_envs.sim.map.lights import gap_to_stop_line
 from adv_envs.sim.map.routes import point_at, route_of
+from adv_envs.sim.map.signs import NO_SIGN, on_same_road, sign_on_course, sign_on_route
 from adv_envs.sim.state import DT, EGO, Packed
 
 LANE_WANDER = 1.2  # m that the centre of a road user who keeps its lane may be off that lane's centre
@@ -33,6 +34,7 @@ _SETTLED_STEPS = 10  # for which a lead must have been there before closing in o
 _SLOWS_DOWN, _SPEEDS_UP = -1.0, 0.5  # m/s^2
 _ACCEPTED_GAP, _ACCEPTED_METRES = 3.0, 2.0  # s and m ahead of a road user with priority
 _SIDE_MARGIN = 0.3  # m
+_AT_LINE = 3.0  # m before a sign's line, from which that sign binds the ego's front
 _MOVING, _STRAIGHT = 1.5, 0.02  # m/s, 1/m
 _TURN, _TURN_REACH = math.cos(math.radians(30)), 10.0  # m before and after a place
 
@@ -125,18 +127,19 @@ def _distance_to_give_way(
 ) -> float:
     """Return how far the ego may go before it enters the path of a road user with priority [m], or infinity.
 
-    A road user has priority if it is in sight and goes straight along its lane, the ego is about to turn, pull out or
-    change lane into its path, and the gap in front of it is short.
+    A road user has priority if it is in sight and follows its lane, the gap in front of it is short, and the signs say
+    so. Where they say nothing, it must go straight, and the ego must turn, pull out or change lane into its path.
     """
-    ego, other, speed = actors[EGO], actors[slot], float(driver.speed)
-    goes_straight = watch.speed > _MOVING and abs(watch.curvature) < _STRAIGHT
-    if other.kind == TrackKind.PEDESTRIAN or not goes_straight or watch.side_gap == math.inf:
+    ego, other, speed, signs = actors[EGO], actors[slot], float(driver.speed), signs_of(lanes, scene)
+    goes_straight = abs(watch.curvature) < _STRAIGHT
+    may_have_priority = other.kind != TrackKind.PEDESTRIAN and watch.speed > _MOVING and watch.side_gap < math.inf
+    if not (may_have_priority and (goes_straight or len(signs) > 0)):
         return math.inf
     distance, reach = 0.0, (speed + _SPEED_GAIN) ** 2 / (2 * _STOPPING) + _STOPPING_SHORT
     while True:
         place = place_ahead(route, ego, distance)
-        ahead, left = to_frame(other, place.x - other.x, place.y - other.y)
-        cos, sin = to_frame(other, place.cos, place.sin)
+        crossing, ahead, left = _nearest_on_path(other, 0.0 if goes_straight else float(watch.curvature), place)
+        cos, sin = to_frame(crossing, place.cos, place.sin)
         clearance = abs(left) - other.half_width - ego.half_length * abs(sin) - ego.half_width * abs(cos)
         if distance > reach or (distance == 0 and clearance < 0):
             return math.inf
@@ -151,13 +154,28 @@ def _distance_to_give_way(
     can_stop = watch.has_priority or speed**2 <= 2 * _LATEST_STOPPING * (distance + _SIDE_MARGIN)
     if not (is_short and can_stop):
         return math.inf
-    crossing = moved_forward(other, ahead)
-    follows_lane = (
-        not has_lanes(lanes, scene) or reach_from_lane(lanes, scene, crossing, 0.0, 0.0, SAME_WAY)[0] < LANE_WANDER
-    )
-    if follows_lane and _is_manoeuvring(route, lanes, scene, ego, driver, distance) and is_in_sight(actors, slot):
-        return distance
-    return math.inf
+    if has_lanes(lanes, scene) and reach_from_lane(lanes, scene, crossing, 0.0, 0.0, SAME_WAY)[0] >= LANE_WANDER:
+        return math.inf
+    own_sign = sign_on_route(signs, route, ego.along + distance, ego.half_length + _AT_LINE)
+    other_sign, to_line = sign_on_course(signs, other, ahead)
+    if (own_sign == NO_SIGN and other_sign == NO_SIGN) or on_same_road(signs, own_sign, other_sign):
+        gives_way = goes_straight and _is_manoeuvring(route, lanes, scene, ego, driver, distance)
+    else:
+        gives_way = own_sign != NO_SIGN and (other_sign == NO_SIGN or to_line < other.half_length)
+    return distance if gives_way and is_in_sight(actors, slot) else math.inf
+
+
+@kernel
+def _nearest_on_path(other: Record, curvature: float, place: Placement) -> tuple[Placement, float, float]:
+    """Return where a road user at a curvature [1/m] passes a place, its way there, and the place's offset [m]."""
+    ahead, left = to_frame(other, place.x - other.x, place.y - other.y)
+    if curvature == 0:
+        return moved_forward(other, ahead), ahead, left
+    turn = math.atan2(curvature * ahead, 1 - curvature * left)
+    offset = (1 - norm(curvature * ahead, 1 - curvature * left)) / curvature
+    cos = other.cos * math.cos(turn) - other.sin * math.sin(turn)
+    sin = other.sin * math.cos(turn) + other.cos * math.sin(turn)
+    return Placement(place.x + offset * sin, place.y - offset * cos, cos, sin), turn / curvature, offset
 
 
 @kernel
