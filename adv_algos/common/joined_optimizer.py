@@ -9,6 +9,8 @@ import torch
 from adv_envs._support.arrays import FloatArray
 from adv_envs._support.jit import kernel
 
+_AdamArrays = tuple[FloatArray, FloatArray, FloatArray, FloatArray, FloatArray]
+
 
 class JoinedOptimizer:
     """Makes each parameter's `grad` a part of one vector, which the caller overwrites in place before each step.
@@ -36,7 +38,8 @@ class JoinedOptimizer:
                 self._optimizer.step()
             group = self._optimizer.param_groups[0]
             for arrays in self._adam_arrays:
-                _adam_step(*arrays, float(group["lr"]), *group["betas"], group["eps"])
+                beta_1, beta_2 = map(float, group["betas"])
+                _adam_step(*arrays, float(group["lr"]), beta_1, beta_2, group["eps"])
         finally:
             torch.set_flush_denormal(was_flushing)
 
@@ -48,7 +51,7 @@ class JoinedOptimizer:
             self._gradients.mul_(max_norm / (norm + 1e-6))
 
 
-def _adam_arrays(optimizer: torch.optim.Optimizer) -> list[list[FloatArray]]:
+def _adam_arrays(optimizer: torch.optim.Optimizer) -> list[_AdamArrays]:
     """Return for each parameter flat views of what `_adam_step` changes, or nothing if that is another formula."""
     group, state = optimizer.param_groups[0], optimizer.state
     if (
@@ -64,7 +67,7 @@ def _adam_arrays(optimizer: torch.optim.Optimizer) -> list[list[FloatArray]]:
         [weights.data, weights.grad, *(state[weights][name] for name in ("exp_avg", "exp_avg_sq", "step"))]
         for weights in group["params"]
     ]
-    return [[tensor.view(-1).numpy() for tensor in row] for row in tensors]
+    return [tuple(tensor.view(-1).numpy() for tensor in row) for row in tensors]
 
 
 @kernel

@@ -36,6 +36,8 @@ class FastPPO(PPO):
     """
 
     policy: ActorCriticPolicy
+    clip_range: Any  # SB3 has made these two schedules by the time of `train`.
+    clip_range_vf: Any
     _rollout_features: np.ndarray | None = None  # Those of the buffer's observations, until `train` takes them.
 
     def __init__(self, *args: Any, n_threads: int | None = None, **kwargs: Any) -> None:
@@ -91,16 +93,9 @@ class FastPPO(PPO):
             for world in ended:
                 if infos[world].get("TimeLimit.truncated") and infos[world].get("terminal_observation") is not None:
                     cut[n_steps, world] = np.array(infos[world]["terminal_observation"])
-            _add(
-                rollout_buffer,
-                self._last_obs,
-                actions,
-                rewards,
-                self._last_episode_starts,
-                values.numpy(),
-                log_probs.numpy(),
-            )
-            self._last_obs, self._last_episode_starts = new_obs, dones
+            step = self._last_obs, actions, rewards, self._last_episode_starts, values.numpy(), log_probs.numpy()
+            _add(rollout_buffer, step)
+            self._last_obs, self._last_episode_starts = new_obs, dones  # type: ignore[assignment]
         self._bootstrap(networks, rollout_buffer, cut)
         self._rollout_features = kept
         n_steps, values = n_rollout_steps, networks.values(networks.features(new_obs))
@@ -119,7 +114,8 @@ class FastPPO(PPO):
         """Update the policy from the buffer, and log what SB3 logs."""
         policy, buffer = self.policy, self.rollout_buffer
         features, self._rollout_features = self._rollout_features, None
-        if features is None or buffer.generator_ready:  # After its `get`, the buffer has another order.
+        # A callback may have changed the policy since, or have reordered the buffer by calling its `get`.
+        if features is None or buffer.generator_ready or not self._has_fast_path():
             return super().train()
         policy.set_training_mode(True)
         self._update_learning_rate(policy.optimizer)
@@ -189,17 +185,11 @@ def _critic_beside(
     return beside(work, threaded)
 
 
-def _add(buffer: RolloutBuffer, *step: Any) -> None:
-    """Do what the buffer's `add` does, which first copies each argument."""
-    columns = (
-        buffer.observations,
-        buffer.actions,
-        buffer.rewards,
-        buffer.episode_starts,
-        buffer.values,
-        buffer.log_probs,
-    )
-    for column, entry in zip(columns, step, strict=True):
+def _add(buffer: RolloutBuffer, step: tuple[Any, ...]) -> None:
+    """Do what the buffer's `add` does, without first copying each entry."""
+    names = ("observations", "actions", "rewards", "episode_starts", "values", "log_probs")
+    for name, entry in zip(names, step, strict=True):
+        column = getattr(buffer, name)
         column[buffer.pos] = entry.reshape(column.shape[1:])
     buffer.pos += 1
     buffer.full = buffer.pos == buffer.buffer_size
