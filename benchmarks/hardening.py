@@ -90,6 +90,8 @@ def attack(arguments):
         print(f"| {title} | {' | '.join(f'{100 * column[key].value:.1f}' for column in columns.values())} |")
     print(f"\nProcessor time: hardening {hardening_seconds(out)[0]:.0f} s, best round {training.best_round};", end=" ")
     print(f"ordinary training {record['seconds']:.0f} s for {record['steps']:,} steps.")
+    if record["seconds"] < 0.95 * hardening_seconds(out)[0]:
+        print("The ordinary training had less time than the hardening, so the comparison with it flatters.")
     for name, pair in (("before", with_start), ("ordinary", with_ordinary)):
         other, own = (side["at_fault_scene_rate"].value for side in (pair.before, pair.after))
         change = f"{own / other - 1:+.0%}" if other else "none to lose"

@@ -87,8 +87,8 @@ class HardeningReport:
             reading = "" if test.p_value < _SIGNIFICANT else ", which may be chance"
             lines.append(
                 f"A fresh campaign finds an at-fault crash in {after} of {counted(test.scenes, 'unseen scene')}, "
-                f"against {before} before. It finds one only before in {test.only_before} and only after in "
-                f"{test.only_after} (p = {test.p_value:.2g}{reading})."
+                f"against {before} before. Hardening cleared {counted(test.only_before, 'scene')} and made "
+                f"{test.only_after} fail (p = {test.p_value:.2g}{reading})."
             )
         return lines
 

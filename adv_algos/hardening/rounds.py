@@ -3,6 +3,7 @@
 import dataclasses
 import math
 import pickle
+import re
 import sys
 import time
 from pathlib import Path
@@ -19,7 +20,7 @@ from adv_algos.hardening.validation import Score, Validator
 from adv_algos.jobs.work_folders import RESTART
 from adv_algos.models.model_files import statistics_beside
 from adv_envs._support.files import write_atomically
-from adv_envs.errors import InputError
+from adv_envs.errors import InputError, PolicyError
 
 _STATE = "state.pkl"
 PROGRESS_FILES = r"state\.pkl|round_\d+(\.zip|_vecnormalize\.pkl|_replay_buffer\.pkl)"
@@ -120,7 +121,14 @@ class Rounds:
             remaining=1 - (number - 1) / self.count,
             bank=bounded(found + bank, settings),
         )
-        bank = learner.train_round(lesson, rng, callback)
+        try:
+            bank = learner.train_round(lesson, rng, callback)
+        except ValueError as error:
+            if not re.search(r"\bnan\b", str(error), re.IGNORECASE):
+                raise
+            raise PolicyError(
+                f"The model diverged in round {number}. Start afresh with a lower --settings learning_rate_share."
+            ) from error
         result = Round(
             number=number,
             searched=len(indices),

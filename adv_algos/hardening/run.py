@@ -87,7 +87,7 @@ def harden(
     if n_threads is not None:
         check_number("n_threads", n_threads, 1, 1024, integer=True)
     chosen, folder, start = HardeningSettings.of(settings), Path(out).expanduser(), _find_start(run)
-    if folder.resolve() in start.model.path.resolve().parents[:2] and any(folder.glob("*.zip")):
+    if folder.resolve() == start.model.path.resolve().parent:
         raise InputError(f"{folder}: it holds the model to harden, which must stay as it is. Give another --out.")
 
     with torch_threads():
@@ -108,7 +108,9 @@ def harden(
     given = {name: value for name, value in env_kwargs.items() if name in _CAMPAIGN_ARGUMENTS}
     test = _test(folder, training, budget, seed, overwrite, given) if budget else None
     report = HardeningReport(training=training, test=test)
-    if test or not (folder / BEFORE).exists():  # A report of campaigns is never replaced by one without them.
+    if (
+        test or not (folder / BEFORE / JSON_FILE).exists()
+    ):  # A report of campaigns is never replaced by one without them.
         write_report(folder, report)
     return encode(report)
 
@@ -124,7 +126,7 @@ def _find_start(run: str | os.PathLike[str]) -> Resumed:
     policy = load_policy(run)
     assert policy.run is not None
     env_id = policy.env_id or policy.run.arguments.get("env") or DEFAULT_ENV
-    if policy.run.env_id != DEFAULT_ENV and env_id != DEFAULT_ENV:
+    if env_id.rpartition(":")[2] != DEFAULT_ENV:
         remedy = "For a follower, use `adv train --algo harden`" if "ACC" in env_id else "Give one of those"
         raise InputError(
             f"{run}: it is a model for {env_id}, and only drivers for {DEFAULT_ENV} are hardened. {remedy}."
@@ -191,7 +193,12 @@ def _test(
     for name, model in ((BEFORE, START_MODEL), (AFTER, BEST_MODEL))[: 2 if training.best_round else 1]:
         if not (folder / name / JSON_FILE).is_file():
             print(f"Attacking the model from {name} the hardening, on unseen scenes.", file=sys.stderr)
-            options = {"adversaries": ADVERSARIES, "budget": budget, "seed": seed, "overwrite": overwrite}
+            options: dict[str, Any] = {
+                "adversaries": ADVERSARIES,
+                "budget": budget,
+                "seed": seed,
+                "overwrite": overwrite,
+            }
             attack(folder / model, folder / name, **options, **env_kwargs)
         reports.append(load_report(folder / name))
         if (earlier := reports[-1]["settings"]["budget"]) != budget:

@@ -154,6 +154,14 @@ def test_bad_input_is_refused_before_a_folder_exists(words, message, adv, tmp_pa
     assert not (tmp_path / "out").exists()
 
 
+def test_a_model_that_diverges_gives_the_status_of_a_failing_policy(adv, tmp_path, monkeypatch):
+    shorten_hardening(monkeypatch)
+    flags = ["--hyperparams", "learning_rate:1e30", "n_epochs:4", "--out", tmp_path]
+    status, _, err = adv("harden", STORED / "ppo" / "AdvWaymo-v0_1", *flags)
+    assert status == 3
+    assert "diverged in round 1" in err
+
+
 @pytest.mark.parametrize(
     ("figures", "best"),
     [
