@@ -105,7 +105,7 @@ class EpisodePlayer:
         self, policy: Policy, scenes: SceneSet, env_kwargs: Mapping[str, Any], n_threads: int, seeds: Sequence[int] = ()
     ) -> None:
         self._adversary = ScriptedAdversary()
-        self._random_states = np.array([random_state(seed) for seed in seeds] or [0] * len(scenes), np.uint64)
+        self._random_states = np.array([int(random_state(seed)) for seed in seeds] or [0] * len(scenes), np.uint64)
         settings = {"adversary": self._adversary, "open_loop": True, "n_threads": n_threads}
         task = make_task("AdvWaymo-v0", _WORLDS_PER_SCENE * len(scenes), data=scenes, **settings, **env_kwargs)
         assert isinstance(task, WaymoTask)
