@@ -1,4 +1,3 @@
-# As many low-level steps as shail takes.
 Intersim-v0:
   n_timesteps: !!float 5.5e6
   n_envs: 128

@@ -19,6 +19,7 @@ from adv_envs._support.arguments import check_keywords, check_number
 from adv_envs._support.arrays import BoolArray, FloatArray, IntArray
 from adv_envs.errors import InputError
 from adv_envs.intersim import Demonstrations
+from adv_envs.intersim.paths import STANDING
 
 
 def option_advantages(
@@ -54,8 +55,10 @@ class AdversarialImitation(OnPolicyAlgorithm):
         discriminator_kwargs: The arguments of `Discriminator`.
         gamma: The discount factor of a low-level step.
         reward_scale: A factor on the discriminator's rewards, which keeps values at a size near 1.
-        speed_bonus: The reward that a low-level step gains for each m/s. Replayed traffic runs into a car that lags
-            behind its recording, but leaves room for one that is a little ahead.
+        speed_bonus: The reward that a low-level step gains for each m/s. Without it a policy tends to lag behind the
+            drivers.
+        standing_penalty: The reward that a low-level step loses while the ego stands. A policy matches the drivers'
+            waits by staying with a high probability at each step, and its likeliest action is then to stay for ever.
         failure_penalty: The scaled reward that an episode loses if it ends in a crash or a time-out.
 
     Attributes:
@@ -75,14 +78,16 @@ class AdversarialImitation(OnPolicyAlgorithm):
         gae_lambda: float = 0.9,
         reward_scale: float = 0.02,
         speed_bonus: float = 0.0,
+        standing_penalty: float = 0.0,
         failure_penalty: float = 0.0,
         **kwargs: Any,
     ) -> None:
         check_keywords("discriminator_kwargs", discriminator_kwargs or {}, inspect.signature(Discriminator).parameters)
         check_number("reward_scale", reward_scale, 1e-9)
         check_number("speed_bonus", speed_bonus, 0)
+        check_number("standing_penalty", standing_penalty, 0)
         check_number("failure_penalty", failure_penalty, 0)
-        self.failure_penalty = failure_penalty
+        self.standing_penalty, self.failure_penalty = standing_penalty, failure_penalty
         self.algo_name, self.reward_scale, self.speed_bonus = self._name, reward_scale, speed_bonus
         self.demonstrations, self.discriminator_kwargs = demonstrations, dict(discriminator_kwargs or {})
         super().__init__(policy, env, gamma=gamma, gae_lambda=gae_lambda, **kwargs)
@@ -133,7 +138,8 @@ class AdversarialImitation(OnPolicyAlgorithm):
         self.logger.record("imitation/discriminator_loss", self.discriminator.fit(policy_steps, self._expert))
         rewards = np.zeros(real.shape)
         speeds = physical_rows(policy_steps).ego[2]
-        rewards[real] = (self.discriminator.rewards(policy_steps) + self.speed_bonus * speeds).cpu().numpy()
+        shaping = self.speed_bonus * speeds - self.standing_penalty * (speeds < STANDING)
+        rewards[real] = (self.discriminator.rewards(policy_steps) + shaping).cpu().numpy()
 
         endings = [info for info in infos if "terminal_observation" in info]
         crashed = np.reshape([info.get("crash", False) for info in infos], shape)

@@ -3,7 +3,7 @@
 import dataclasses
 import itertools
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from adv_envs._support.arguments import check_choice, check_flag, check_keywords, check_number
 from adv_envs.core.config import SceneConfig
@@ -16,15 +16,25 @@ from adv_envs.shields.options import FALLBACKS, PREDICTORS, CollisionPredictor, 
 MAX_OPTIONS = 64
 
 
+class SpeedOption(NamedTuple):
+    """An action of `SafeIntersim-v0`: the steady acceleration that would reach `speed` in `ramp` ticks."""
+
+    speed: float  # m/s
+    duration: int  # ticks until the next choice
+    ramp: int  # ticks, at least the duration
+
+
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class PathConfig(SceneConfig):
     """The keywords that `Intersim-v0` and `SafeIntersim-v0` share, beside those of `SceneConfig`.
 
     Attributes:
-        traffic: "replay", or "reactive" for IDM in the cars that the ego holds up.
+        traffic: With "reactive", the cars that the ego holds up follow IDM, nobody appears where the ego cannot avoid
+            them, and the traffic goes on if the scene ends less than 10 s after its driver arrived. With "replay",
+            everybody keeps to the recording, and the episode ends with it.
     """
 
-    traffic: str = "replay"
+    traffic: str = "reactive"
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -58,7 +68,9 @@ class SafeIntersimConfig(PathConfig):
 
     Attributes:
         speeds: The options' target speeds [m/s].
-        durations: The options' lengths in ticks of 0.1 s. Each pair of a speed and a duration is an option.
+        durations: The options' lengths in ticks of 0.1 s.
+        ramps: The ticks in which the options would reach their speeds, by default and at least their durations. A
+            longer ramp accelerates more gently. Each combination of a speed, a duration and a ramp is an option.
         predictor: "default", "reference", a dict of `GeometricPredictor`'s settings, a `CollisionPredictor`, or
             "module:name" of one. The config replaces it with the predictor object.
         masks: Whether unsafe options are masked.
@@ -70,6 +82,7 @@ class SafeIntersimConfig(PathConfig):
 
     speeds: Sequence[float] = (0, 1, 2, 4, 6, 8, 10)
     durations: Sequence[int] = (5,)
+    ramps: Sequence[int] | None = None
     predictor: Any = "default"
     masks: bool = True
     interrupt: bool = True
@@ -77,22 +90,31 @@ class SafeIntersimConfig(PathConfig):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        for name, bounds in (("speeds", (0, 100)), ("durations", (1, 200))):
-            values = getattr(self, name)
-            if not (isinstance(values, tuple | list) and values):
-                raise InputError(f"{name}={values!r} is no list. Give one, as in {getattr(SafeIntersimConfig, name)}.")
-            for value in values:
-                check_number(f"Each of {name}", value, *bounds, integer=name == "durations")
-        if len(self.options()) > MAX_OPTIONS:
-            raise InputError(f"speeds and durations give {len(self.options())} options. Give at most {MAX_OPTIONS}.")
+        _check_list("speeds", self.speeds, 0, 100, SafeIntersimConfig.speeds)
+        _check_list("durations", self.durations, 1, 200, SafeIntersimConfig.durations, integer=True)
+        if self.ramps is not None:
+            _check_list("ramps", self.ramps, 1, 200, (20, 5), integer=True)
+        if (count := len(self.options())) > MAX_OPTIONS:
+            raise InputError(f"speeds, durations and ramps give {count} options. Give at most {MAX_OPTIONS}.")
         for name in ("masks", "interrupt"):
             check_flag(name, getattr(self, name))
         check_choice("autopilot", self.autopilot, (None, "cruise"))
         object.__setattr__(self, "predictor", _predictor(self.predictor))
 
-    def options(self) -> list[tuple[float, int]]:
-        """Return each action's target speed and duration, ordered by speed and then by duration as they were given."""
-        return list(itertools.product(self.speeds, self.durations))
+    def options(self) -> list[SpeedOption]:
+        """Return each action's option, ordered by speed, then duration and then ramp, as they were given."""
+        return [
+            SpeedOption(speed, duration, ramp)
+            for speed, duration in itertools.product(self.speeds, self.durations)
+            for ramp in dict.fromkeys(max(given, duration) for given in self.ramps or [duration])
+        ]
+
+
+def _check_list(name: str, values: Any, low: int, high: int, example: Sequence[float], integer: bool = False) -> None:
+    if not (isinstance(values, tuple | list) and values):
+        raise InputError(f"{name}={values!r} is no list. Give one, as in {example}.")
+    for value in values:
+        check_number(f"Each of {name}", value, low, high, integer=integer)
 
 
 def _predictor(given: Any) -> CollisionPredictor:

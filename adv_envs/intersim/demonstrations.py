@@ -31,7 +31,8 @@ class Demonstrations(NamedTuple):
 
 def extract_demonstrations(data: Data = None, split: str = "all", skip_bad: bool = False) -> Demonstrations:
     """Drive each scene's ego after its recording, and keep the steps. Egos that never move are left out."""
-    task = IntersimTask(_WORLDS, IntersimConfig(data=data, split=split, skip_bad=skip_bad, autopilot="replay"))
+    config = IntersimConfig(data=data, split=split, skip_bad=skip_bad, autopilot="replay", traffic="replay")
+    task = IntersimTask(_WORLDS, config)
     playable = task.playable()
     steps, endings = [], []
     for start in range(0, len(playable), _WORLDS):

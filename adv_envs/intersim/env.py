@@ -12,7 +12,8 @@ class IntersimEnv(TaskEnv):
 
     The action in [-1, 1] is a tenth of the acceleration. The observation is six rows of six values in [0, 1]: the ego,
     and the nearest road user in each of five sectors. The reward is a hundredth of the speed; imitation ignores it. A
-    crash or the path's end ends the episode, and it is truncated at 100 s or the scene's end.
+    crash or the path's end ends the episode, and it is truncated 10 s after the recorded driver arrived, or at the
+    scene's end if that is later. No episode lasts over 100 s.
     """
 
     task_class = IntersimTask
@@ -29,7 +30,7 @@ class SafeIntersimEnv(TaskEnv):
 
     Options that would lead to contact are masked, and one that turns unsafe is cut short. The mask follows the 36
     values of the observation. A step's info has the option's real length `tau`, and its `low_observations` and
-    `low_actions`, padded with zeros. `SafeIntersimConfig` lists the arguments.
+    `low_actions`, padded with zeros. `SafeIntersimConfig` lists the arguments, such as `ramps` for gentler options.
     """
 
     task_class = SafeIntersimTask

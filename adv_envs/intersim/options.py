@@ -27,17 +27,18 @@ class SafeIntersimTask(IntersimTask):
     Attributes:
         speeds: The target speed of each option [m/s].
         durations: The length of each option in ticks.
+        ramps: The ticks in which each option would reach its speed.
     """
 
     config_class = SafeIntersimConfig
     default_policy = "random"
-    inherited_arguments = ("speeds", "durations", "predictor", "masks", "interrupt")
+    inherited_arguments = ("speeds", "durations", "ramps", "predictor", "masks", "interrupt")
     render_fps = 4
 
     def __init__(self, n_worlds: int, config: SafeIntersimConfig) -> None:
         super().__init__(n_worlds, config)
-        speeds, durations = zip(*config.options(), strict=True)
-        self.speeds, self.durations = np.array(speeds, float), np.array(durations)
+        speeds, durations, ramps = zip(*config.options(), strict=True)
+        self.speeds, self.durations, self.ramps = np.array(speeds, float), np.array(durations), np.array(ramps)
         self.predictor: CollisionPredictor = config.predictor
         self.observation_space = spaces.Box(0.0, 1.0, (OBSERVATION_SIZE + len(speeds),), np.float32)
         self.action_space = spaces.Discrete(len(speeds))
@@ -55,11 +56,12 @@ class SafeIntersimTask(IntersimTask):
         """Run an option in each world. A masked option is replaced by the allowed one that is nearest in speed."""
         worlds, asked = self.running(), self._checked_options(actions)
         if self.config.autopilot:
-            options = self._nearest_allowed(np.full(self.n_worlds, CRUISE_SPEED + 1e-6), self.durations[0])
+            options = self._nearest_allowed(np.full(self.n_worlds, CRUISE_SPEED + 1e-6), np.zeros_like(asked))
         else:
-            options = self._nearest_allowed(self.speeds[asked], self.durations[asked])
-        replaced, durations = (options != asked) & (not self.config.autopilot), self.durations[options]
-        accelerations = _steady_acceleration(self.episodes["speed"], self.speeds[options], durations)
+            options = self._nearest_allowed(self.speeds[asked], asked)
+        replaced = (options != asked) & (not self.config.autopilot)
+        durations, ramps = self.durations[options], self.ramps[options]
+        accelerations = _steady_acceleration(self.episodes["speed"], self.speeds[options], ramps)
         low_actions = accelerations / MAX_ACCELERATION
 
         results = self._empty_results()
@@ -77,7 +79,8 @@ class SafeIntersimTask(IntersimTask):
             if not len(active):
                 break
             if self.config.interrupt:
-                remainder = self.forecast(active, accelerations[active, None], durations[active, None] - tick - 1)
+                rest = Plans(accelerations[active, None], ramps[active, None] - tick - 1)
+                remainder = self.forecast(active, rest, durations[active, None] - tick - 1)
                 interrupted[active] = self.predictor.checked_contacts(remainder)[:, 0] > 0
                 active = active[~interrupted[active]]
         self._update_masks(worlds)
@@ -93,8 +96,8 @@ class SafeIntersimTask(IntersimTask):
         }
         return np.hstack([observations, self._masks]), results.rewards, *self._count_step(worlds), info
 
-    def forecast(self, worlds: IntArray, accelerations: FloatArray, durations: IntArray) -> Forecast:
-        """Return the forecast for plans of a steady acceleration and a duration, each of shape (len(worlds), n)."""
+    def forecast(self, worlds: IntArray, plans: Plans, durations: IntArray) -> Forecast:
+        """Return the forecast for the plans of options that last `durations` ticks, shape (len(worlds), n_plans)."""
         horizons = durations + self.predictor.extra_steps
         steps = horizons.max(initial=0) + 1
         out = Forecast(
@@ -103,13 +106,14 @@ class SafeIntersimTask(IntersimTask):
             np.empty((len(worlds), self.cars["valid"][worlds].sum(axis=1).max(initial=0), steps), BOX),
             np.empty(len(worlds), int),
         )
-        self._run(forecast_worlds, worlds, Plans(accelerations, durations), float(self.predictor.reach), out)
+        self._run(forecast_worlds, worlds, plans, float(self.predictor.reach), out)
         return out
 
     def _update_masks(self, worlds: IntArray) -> None:
         if self.config.masks and len(worlds):
-            accelerations = _steady_acceleration(self.episodes["speed"][worlds, None], self.speeds, self.durations)
-            forecast = self.forecast(worlds, accelerations, np.tile(self.durations, (len(worlds), 1)))
+            accelerations = _steady_acceleration(self.episodes["speed"][worlds, None], self.speeds, self.ramps)
+            ramps, durations = (np.tile(ticks, (len(worlds), 1)) for ticks in (self.ramps, self.durations))
+            forecast = self.forecast(worlds, Plans(accelerations, ramps), durations)
             self._masks[worlds] = self.predictor.allowed(forecast, self.speeds)
 
     def _checked_options(self, actions: ArrayLike) -> IntArray:
@@ -121,8 +125,10 @@ class SafeIntersimTask(IntersimTask):
             )
         return options
 
-    def _nearest_allowed(self, speeds: FloatArray, durations: Any) -> IntArray:
-        distances = abs(self.speeds - speeds[:, None]) + 1e-9 * abs(self.durations - np.reshape(durations, (-1, 1)))
+    def _nearest_allowed(self, speeds: FloatArray, wanted: IntArray) -> IntArray:
+        """Return the allowed options nearest some speeds. On a tie, the timing nearest that of `wanted` wins."""
+        timing = abs(self.durations - self.durations[wanted, None]) + abs(self.ramps - self.ramps[wanted, None])
+        distances = abs(self.speeds - speeds[:, None]) + 1e-9 * timing
         return np.where(self._masks, distances, np.inf).argmin(axis=1)
 
     def _start(self, worlds: IntArray, options: Sequence[dict[str, Any]] | None) -> None:
@@ -143,5 +149,5 @@ class SafeIntersimTask(IntersimTask):
         return super()._snapshot_key(), self.config.options(), self.config.masks
 
 
-def _steady_acceleration(speed: FloatArray, target: FloatArray, duration: IntArray) -> FloatArray:
-    return np.clip((target - speed) / (duration * DT), -MAX_ACCELERATION, MAX_ACCELERATION)
+def _steady_acceleration(speed: FloatArray, target: FloatArray, ramp: IntArray) -> FloatArray:
+    return np.clip((target - speed) / (ramp * DT), -MAX_ACCELERATION, MAX_ACCELERATION)

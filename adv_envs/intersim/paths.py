@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from adv_envs._support.arrays import IntArray, Record, Records
+from adv_envs._support.arrays import FloatArray, IntArray, Record, Records
 from adv_envs._support.jit import kernel, view_kernel
 from adv_envs.scenes import Scene, SceneSet, TrackKind
 from adv_envs.sim.geometry import clip, norm
@@ -29,7 +29,9 @@ TRACK = np.dtype(
 )
 MAX_ACCELERATION = 10.0  # m/s^2 at an action of 1
 N_BINS = 80  # of accelerations, on +-MAX_ACCELERATION
+STANDING = 0.5  # m/s; whoever is slower counts as standing
 _LEAST_SIZE = 0.5  # m; a pedestrian may have none
+_SPARE_STEPS = 100  # that an ego may take longer than its recorded driver
 
 _shared: "weakref.WeakValueDictionary[str, PathBank]" = weakref.WeakValueDictionary()
 
@@ -42,6 +44,15 @@ class Paths(NamedTuple):
     points: Records
 
 
+class PathPose(NamedTuple):
+    """A position on a path [m], with the cosine and sine of the heading there."""
+
+    x: float
+    y: float
+    cos: float
+    sin: float
+
+
 class PathBank:
     """The paths of a scene set, each packed when it is first needed."""
 
@@ -49,6 +60,7 @@ class PathBank:
         fields: Any = [
             ("ego", "i4"),
             ("n_steps", "i4"),
+            ("steps_after", "i4"),  # for which the traffic goes on after the scene's end
             ("length", "f4"),
             ("mean_speed", "f4"),
             ("histogram", "i4", N_BINS),
@@ -79,7 +91,9 @@ class PathBank:
 
 
 def _pack(scene: Scene) -> dict[str, Any]:
-    paths = [_path(scene, track) for track in range(scene.n_tracks)]
+    steps_after = max(_SPARE_STEPS - int(scene.valid[scene.ego, ::-1].argmax()), 0)
+    goes_on = scene.valid[:, -1] & (np.arange(scene.n_tracks) != scene.ego)
+    paths = [_path(scene, track, steps_after if goes_on[track] else 0) for track in range(scene.n_tracks)]
     ego_path = paths[scene.ego]
     tracks = np.zeros(scene.n_tracks, TRACK)
     tracks["count"] = [len(path) for path in paths]
@@ -93,29 +107,43 @@ def _pack(scene: Scene) -> dict[str, Any]:
         "points": np.concatenate(paths, dtype=POINT),
         "ego": scene.ego,
         "n_steps": scene.n_steps,
+        "steps_after": steps_after,
         "length": ego_path["along"][-1],
         "mean_speed": ego_path["speed"].mean(),
         "histogram": np.bincount(np.array(bins, int), minlength=N_BINS),
     }
 
 
-def _path(scene: Scene, track: int) -> Records:
+def _path(scene: Scene, track: int, steps_after: int) -> Records:
+    """Return a track's POINTs, followed by `steps_after` more at its last velocity."""
     seen = np.flatnonzero(scene.valid[track])
     if not len(seen):
         return np.zeros(0, POINT)
-    steps = np.arange(seen[0], seen[-1] + 1)
+    steps = np.arange(seen[0], seen[-1] + 1 + steps_after)
     logged = (*(scene.positions[track, seen] - scene.origin).T, scene.elevations[track, seen])
     logged += (np.unwrap(scene.headings[track, seen]), np.hypot(*scene.velocities[track, seen].T))
     x, y, z, headings, speeds = (np.interp(steps, seen, values) for values in logged)
+    is_seen = scene.valid[track, np.minimum(steps, seen[-1])]
+    if steps_after:
+        velocity = _onward_velocity(scene.velocities[track, seen[-1]])
+        seconds = DT * np.arange(1, steps_after + 1)
+        x[-steps_after:] += velocity[0] * seconds
+        y[-steps_after:] += velocity[1] * seconds
+        speeds[-steps_after:] = np.hypot(*velocity)
     along = np.append(0, np.hypot(np.diff(x), np.diff(y)).cumsum())
     behind, ahead = ((along + shift).clip(0, along[-1]) for shift in (-1.0, 1.0))
     turns = np.interp(ahead, along, headings) - np.interp(behind, along, headings)
     curvatures = turns / np.maximum(ahead - behind, 1.0)
     points = np.zeros(len(steps), POINT)
-    columns = (along, x, y, z, np.cos(headings), np.sin(headings), speeds, curvatures, scene.valid[track, steps])
+    columns = (along, x, y, z, np.cos(headings), np.sin(headings), speeds, curvatures, is_seen)
     for name, column in zip(POINT.names or (), columns, strict=True):
         points[name] = column
     return points
+
+
+def _onward_velocity(last: FloatArray) -> FloatArray:
+    """Return the velocity after the scene's end. The noise in a parked car's velocity must not move it."""
+    return last if np.hypot(*last) >= STANDING else np.zeros(2)
 
 
 @kernel
@@ -143,9 +171,16 @@ def find(path: Records, cursor: int, along: float) -> tuple[int, int, float]:
 
 
 @kernel
-def place(a: Record, b: Record, share: float, out: Record) -> None:
-    """Write the x, y, cos and sin between two POINTs."""
-    out.x, out.y = a.x + share * (b.x - a.x), a.y + share * (b.y - a.y)
+def pose_between(a: Record, b: Record, share: float) -> PathPose:
+    """Return the pose at a share of the way between two POINTs."""
+    x, y = a.x + share * (b.x - a.x), a.y + share * (b.y - a.y)
     cos, sin = a.cos + share * (b.cos - a.cos), a.sin + share * (b.sin - a.sin)
     length = norm(cos, sin)
-    out.cos, out.sin = (cos / length, sin / length) if length > 1e-6 else (float(a.cos), float(a.sin))
+    cos, sin = (cos / length, sin / length) if length > 1e-6 else (float(a.cos), float(a.sin))
+    return PathPose(x, y, cos, sin)
+
+
+@kernel
+def place(a: Record, b: Record, share: float, out: Record) -> None:
+    """Write the x, y, cos and sin between two POINTs."""
+    out.x, out.y, out.cos, out.sin = pose_between(a, b, share)

@@ -40,7 +40,7 @@ class Controls(NamedTuple):
 
     actions: FloatArray  # The ego's actions in [-1, 1], shape (n_worlds,).
     autopilot: int  # An index in AUTOPILOTS. An autopilot overrides the actions.
-    reactive: bool  # Whether the traffic brakes for the ego.
+    reactive: bool  # Whether the traffic brakes for the ego, keeps clear as it appears, and outlasts the scene.
 
 
 # Numba confuses two named tuples that share their name and fields, and then dispatches each call slowly. This name must
@@ -92,7 +92,7 @@ def advance(
             traffic.react(paths, scene, cars, episode.ticks)
         episode.ticks += 1
         traffic.drive(path, ego)
-        traffic.move_others(paths, scene, cars, episode.ticks)
+        traffic.move_others(paths, scene, cars, episode.ticks, controls.reactive)
 
         episode.histogram[acceleration_bin((ego.speed - episode.speed) / DT)] += 1
         episode.speed = ego.speed
@@ -107,7 +107,8 @@ def advance(
         episode.crash_with = first_contact(cars, scene.ego)
         episode.success = episode.crash_with < 0 and ego.along >= scene.length - ARRIVAL
         episode.terminated = episode.success or episode.crash_with >= 0
-        episode.truncated = episode.ticks >= min(MAX_TICKS, scene.n_steps - 1) and not episode.terminated
+        last_tick = scene.n_steps - 1 + (scene.steps_after if controls.reactive else 0)
+        episode.truncated = episode.ticks >= min(MAX_TICKS, last_tick) and not episode.terminated
         results.rewards[w] += 0.01 * ego.speed
         results.costs[w] += episode.crash_with >= 0
         observe(cars, scene.ego, results.observations[w])

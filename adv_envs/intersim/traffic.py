@@ -7,8 +7,8 @@ import numpy as np
 
 from adv_envs._support.arrays import Record, Records
 from adv_envs._support.jit import kernel
-from adv_envs.intersim.paths import MAX_ACCELERATION, Paths, find, path_of, place
-from adv_envs.sim.geometry import LEVEL_GAP, clip, norm
+from adv_envs.intersim.paths import MAX_ACCELERATION, Paths, find, path_of, place, pose_between
+from adv_envs.sim.geometry import LEVEL_GAP, box_gap, clip, norm
 from adv_envs.sim.state import DT
 
 CAR = np.dtype(
@@ -27,6 +27,10 @@ CAR = np.dtype(
 REPLAYING, TRACKING, ON_IDM, GONE = range(4)
 _LOOKAHEAD, _SPACING, _NEAR = 20.0, 0.1, 2.0  # m
 _ALIGNED = math.cos(math.radians(30))
+# A road user appears only once one of these steady accelerations [m/s^2] would keep the ego clear of it.
+_ESCAPES = (0.0, -MAX_ACCELERATION, 3.0)
+_ESCAPE_STEPS = 20
+_CLEARANCE = 0.25  # m
 
 
 class IdmChoice(NamedTuple):
@@ -117,16 +121,36 @@ def react(paths: Paths, scene: Record, cars: Records, step: int) -> None:
 
 
 @kernel
-def move_others(paths: Paths, scene: Record, cars: Records, step: int) -> None:
-    """Move all actors but the ego on to a step of the scene."""
+def move_others(paths: Paths, scene: Record, cars: Records, step: int, keep_clear: bool) -> None:
+    """Move all actors but the ego on to a step. With `keep_clear`, nobody appears where the ego cannot avoid them."""
     for index in range(len(cars)):
         car, path = cars[index], path_of(paths, scene, index)
         track_step = step - paths.tracks[scene.tracks + index].first
         if index == scene.ego or car.mode == GONE:
             continue
         if car.mode == REPLAYING:
+            was_absent = not car.valid
             replay(path, track_step, car)
+            if keep_clear and was_absent and car.valid:
+                car.valid = _can_avoid(path_of(paths, scene, scene.ego), cars[scene.ego], path[track_step:], car)
             continue
         drive(path, car)
         if track_step >= len(path) and car.along >= path[-1].along - 0.5:
             car.mode, car.valid = GONE, False
+
+
+@kernel
+def _can_avoid(ego_path: Records, ego: Record, future: Records, car: Record) -> bool:
+    """Return whether the ego has an escape from a car that follows its `future` POINTs."""
+    for acceleration in _ESCAPES:
+        speed, along, cursor, clear = ego.speed, ego.along, ego.cursor, True
+        for point in future[: _ESCAPE_STEPS + 1]:
+            cursor, after, share = find(ego_path, cursor, along)
+            pose = pose_between(ego_path[cursor], ego_path[after], share)
+            if box_gap(pose, ego.half_length, ego.half_width, point, car.half_length, car.half_width) <= _CLEARANCE:
+                clear = False
+                break
+            speed, along = integrate(speed, along, acceleration)
+        if clear:
+            return True
+    return False

@@ -9,7 +9,7 @@ from adv_algos.shail.adversarial import option_advantages
 from adv_algos.shail.discriminator import Discriminator
 from adv_algos.zoo import train
 from adv_envs.errors import InputError
-from tests.support import make_scene
+from tests.support import make_scene, straight
 
 PLAIN, SAFE = "Intersim-v0", "SafeIntersim-v0"
 ROUNDABOUTS = "synthetic-roundabout:6"
@@ -72,6 +72,16 @@ def test_a_masked_option_is_never_chosen_in_training_or_by_a_loaded_model(algori
         ].all()
 
 
+def test_each_step_of_standing_costs_the_standing_penalty():
+    rewards = []
+    for penalty in (0.0, 2.0):
+        env = adv_algos.make_vec_env(SAFE, 1, data=make_scene(straight(0, 0, 2)), speeds=[0])
+        model = SHAIL("MlpPolicy", env, n_steps=2, batch_size=2, n_epochs=1, standing_penalty=penalty, seed=0)
+        rewards.append(model.learn(2).rollout_buffer.rewards.ravel() / model.reward_scale)
+    # The first option's steps begin at 2, 1.6, 1.2, 0.8 and 0.4 m/s.
+    assert rewards[0] - rewards[1] == pytest.approx([2, 10], abs=1e-3)
+
+
 @pytest.mark.parametrize(("algorithm", "env_id"), [(SHAIL, SAFE), (SHAILTRPO, SAFE), (GAIL, PLAIN)])
 def test_a_saved_model_resumes_with_its_discriminator(algorithm, env_id, tmp_path):
     env = adv_algos.make_vec_env(env_id, 4, data=SLOWING)
@@ -87,8 +97,8 @@ def test_a_saved_model_resumes_with_its_discriminator(algorithm, env_id, tmp_pat
 @pytest.mark.parametrize(
     ("algo", "env_id", "steps", "settings"),
     [
-        ("shail", SAFE, 30_000, ["n_envs:32", "batch_size:256"]),
-        ("shail_trpo", SAFE, 30_000, ["n_envs:16", "batch_size:256", "target_kl:0.05"]),
+        ("shail", SAFE, 30_000, ["n_envs:32", "n_steps:64", "batch_size:256"]),
+        ("shail_trpo", SAFE, 30_000, ["n_envs:16", "n_steps:64", "batch_size:256", "target_kl:0.05"]),
         (
             "gail",
             PLAIN,

@@ -9,7 +9,7 @@ import adv_algos
 from adv_algos.models.tasks import make_task
 from adv_envs import SceneError
 from adv_envs.errors import InputError
-from adv_envs.intersim import extract_demonstrations
+from adv_envs.intersim import SafeIntersimConfig, extract_demonstrations
 from adv_envs.intersim.metrics import jensen_shannon
 from adv_envs.intersim.sensors import HIGH, LOW
 from adv_envs.shields import CollisionPredictor
@@ -86,6 +86,36 @@ def test_idm_stops_behind_a_leader_and_reactive_traffic_behind_the_ego():
     followed = make_scene(straight(0, 0, 6), straight(-15, 0, 6))
     assert ending(holding(-0.3), followed, traffic="replay")["crash"]
     assert not ending(holding(-0.3), followed, traffic="reactive")["crash"]
+
+
+def test_by_default_a_car_behind_brakes_but_cross_traffic_does_not():
+    assert not ending(holding(-0.3), make_scene(straight(0, 0, 6), straight(-15, 0, 6)))["crash"]
+    crossed = make_scene(straight(0, 0, 6), straight(6, -30, 0, 6))  # The ego stops after 6 m, in the other's way.
+    assert ending(holding(-0.3), crossed)["crash"]
+
+
+@pytest.mark.parametrize(
+    ("x", "hidden"), [(6, True), (11.5, True), (13, False)], ids=["inside", "too-near-to-stop", "room-to-stop"]
+)
+def test_a_car_appears_only_where_the_ego_can_avoid_it(x, hidden):
+    # After 1 s the ego's front is at 8 m. It needs 1.8 m to stop, and the car's rear is 2 m before its centre.
+    valid = np.ones((2, 91), bool)
+    valid[1, :10] = False
+    scene = make_scene(straight(0, 0, 6), straight(x, 0, 0), valid=valid)
+    assert ending(holding(0.0), scene, traffic="replay")["crash"]
+    assert ending(holding(0.0), scene)["crash"] != hidden
+    assert not ending("cruise", scene, SAFE)["crash"]
+
+
+def test_an_ego_has_ten_seconds_more_than_its_driver_and_the_traffic_goes_on():
+    alone = make_scene(straight(0, 0, 8))
+    assert ending("cruise", alone, SAFE)["is_success"]
+    assert ending("cruise", alone, SAFE, traffic="replay")["timed_out"]
+    assert [ending(holding(-1.0), alone, traffic=traffic)["ticks"] for traffic in ("replay", "reactive")] == [90, 190]
+    # The ego stands at 3.2 m. The other's front reaches its side after 47.8 m, or 11.95 s.
+    crossed = ending(holding(-1.0), make_scene(straight(0, 0, 8), straight(3, -50.8, 0, 4)))
+    assert crossed["crash"]
+    assert crossed["ticks"] == 120
 
 
 def check_demonstrations(data, split="all"):
@@ -231,6 +261,27 @@ def test_an_options_low_level_steps_are_those_of_the_plain_task():
     assert np.array_equal(after[0, :36], observations[0])
     assert reward[0] == pytest.approx(total)
     assert first[0, 36:].all()
+
+
+def test_a_ramp_sets_the_acceleration_and_the_mask_follows_it():
+    # From 8 m/s, a stop takes 8 m in 20 ticks. The brisk option gets to 3 m/s, and covers 7.25 m in those ticks.
+    scene = make_scene(straight(0, 0, 8), straight(12, 0, 0))
+    task, _ = started(SAFE, scene, speeds=(0, 10), ramps=(20, 5))
+    assert task.action_masks()[0].tolist() == [False, True, False, False]
+    info = task.step([0])[4]
+    assert (info["option"][0], info["replaced"][0]) == (1, True)
+
+    task, _ = started(SAFE, make_scene(straight(0, 0, 8)), speeds=(0, 10), ramps=(20, 5))
+    info = task.step([2])[4]
+    assert info["low_actions"][0] == pytest.approx([0.1] * 5)
+    assert task.episodes["speed"][0] == pytest.approx(8.5)
+
+
+def test_no_ramp_is_shorter_than_its_option():
+    options = SafeIntersimConfig(speeds=[4], durations=[10, 20], ramps=[20, 5]).options()
+    assert options == [(4, 10, 20), (4, 10, 10), (4, 20, 20)]
+    with pytest.raises(InputError, match="ramps=20 is no list"):
+        SafeIntersimConfig(ramps=20)
 
 
 def test_an_option_is_interrupted_at_the_step_that_makes_it_unsafe():
