@@ -97,8 +97,8 @@ def test_a_saved_model_resumes_with_its_discriminator(algorithm, env_id, tmp_pat
 @pytest.mark.parametrize(
     ("algo", "env_id", "steps", "settings"),
     [
-        ("shail", SAFE, 30_000, ["n_envs:32", "n_steps:64", "batch_size:256"]),
-        ("shail_trpo", SAFE, 30_000, ["n_envs:16", "n_steps:64", "batch_size:256", "target_kl:0.05"]),
+        ("shail", SAFE, 30_000, ["n_envs:32", "batch_size:256"]),
+        ("shail_trpo", SAFE, 30_000, ["n_envs:16", "batch_size:256", "target_kl:0.05"]),
         (
             "gail",
             PLAIN,
