@@ -21,8 +21,11 @@ SafeCars-v0: &cars
 
 SafeUnicycle-v0:
   <<: *cars
-  n_timesteps: 32000
-  n_envs: 8
+  # With 8 worlds, too few episodes reach the goal, and some seeds stop short of it. The updates are as many.
+  n_timesteps: 128000
+  n_envs: 32
+  disturbance_kwargs: {stride: 32}
+  compensator_kwargs: {period: 50, buffer_size: 50000}
   learning_rate: lin_2e-3
   n_steps: 8
   gamma: 0.99
