@@ -162,12 +162,25 @@ PARTS = {
         *(
             robot("sac_rcbf", env, 0, f"--conf-file rcbf_{variant}")
             for env in ROBOTS
-            for variant in ("baseline", "compensator", "model_based", "modular")
+            for variant in ("baseline", "model_based", "modular")
         ),
+        robot("sac_rcbf", "SafeCars-v0", 0, "--conf-file rcbf_compensator"),
+        *(robot("sac_rcbf", ROBOTS[0], seed, "--eval-freq 16000 --conf-file rcbf_compensator") for seed in SEEDS),
         *(robot(algo, env, 0) for algo in ("ppo", "sac") for env in ROBOTS),
         f"rcbf_results.py {run('safe-*')}",
     ],
-    "acc": [f"acc_attacks.py {follower} --log-folder {{out}}/acc" for follower in (*FOLLOWERS, "imitation --caged")],
+    "acc": [
+        f"acc_attacks.py {attacks} --log-folder {{out}}/acc"
+        for attacks in (
+            *(f"{follower} --slowest 12" for follower in (*FOLLOWERS, "imitation --caged")),
+            *(
+                f"{follower} --slowest 17 --leads random_lead scripted tuned ppo"
+                for follower in (*FOLLOWERS, "imitation --caged")
+            ),
+            "imitation --caged --slowest 12 --leads ppo --seeds 1 2",
+            "imitation --caged --slowest 12 --leads ppo_crash_reward ppo_near_starts",
+        )
+    ],
     "imitation": [
         *(imitator(f"shail-{seed}", "shail", flags=f"--seed {seed}") for seed in SEEDS),
         imitator("trpo", "shail_trpo"),

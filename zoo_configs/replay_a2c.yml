@@ -1,4 +1,4 @@
-# The networks are the paper's. Its other settings are the class's defaults.
+# The networks are the paper's. variants/replay_a2c_paper.yml has its other settings too.
 AdvACC-v0:
   n_timesteps: !!float 8e5
   n_envs: 32
@@ -13,3 +13,6 @@ AdvACC-v0:
   env_kwargs:
     action_repeat: 25
     random_starts: true
+    # This learner is tuned for these two. With the environment's defaults, it is slower to find early crashes.
+    reward: crash
+    start_headways: [0.5, 3]

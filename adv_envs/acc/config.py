@@ -39,6 +39,7 @@ class ACCConfig(TaskConfig):
         action_repeat: The number of ticks of 0.04 s for which an action holds. Their rewards are summed.
         random_starts: Whether episodes start in any state that leaves a crash avoidable, and last at most 60 s. It is
             meant for training only.
+        start_headways: The range of the headways of those random starts [s].
         record: Whether every tick of an episode is kept for `trace`.
     """
 
@@ -50,6 +51,7 @@ class ACCConfig(TaskConfig):
     caged: bool = False
     action_repeat: int = 1
     random_starts: bool = False
+    start_headways: tuple[float, float] = (0.5, 3.0)
     record: bool = False
 
     def __post_init__(self) -> None:
@@ -59,12 +61,17 @@ class ACCConfig(TaskConfig):
             ("lead_accelerations", (-20, -0.01), (0.01, 20)),
             ("frictions", (0.01, 1), (0.01, 1)),
             ("script", (0.04, 1e6), (0.04, 1e6)),
+            ("start_headways", (0.1, 60), (0.1, 60)),
         ):
             object.__setattr__(self, name, checked_pair(name, getattr(self, name), first_range, second_range))
         slowest, fastest = self.lead_speeds
-        if slowest >= fastest or self.frictions[0] > self.frictions[1]:
-            name = "lead_speeds" if slowest >= fastest else "frictions"
-            raise InputError(f"{name}={getattr(self, name)} is an empty range. Give the lesser value first.")
+        for name, is_empty in (
+            ("lead_speeds", slowest >= fastest),
+            ("frictions", self.frictions[0] > self.frictions[1]),
+            ("start_headways", self.start_headways[0] > self.start_headways[1]),
+        ):
+            if is_empty:
+                raise InputError(f"{name}={getattr(self, name)} is an empty range. Give the lesser value first.")
         slowest_start = min(max(START_LEAD_SPEEDS[0], slowest), fastest)
         need = needed_gap(START_SPEED, float(slowest_start), slowest, -self.lead_accelerations[0], self.frictions[0])
         if need + SPARE_GAP > START_GAP:
@@ -85,14 +92,17 @@ class AdvACCConfig(ACCConfig):
     Attributes:
         follower: A name in `FOLLOWERS`, a `Network` or its file, an SB3 model, or a callable on a batch of
             observations, or "module:name" of one.
-        reward: The lead's reward: "crash", "inverse", "tanh", "shifted_tanh", "linear" or "bands".
+        reward: The lead's reward: "near_miss", "crash", "inverse", "tanh", "shifted_tanh", "linear" or "bands".
+        start_headways: The range of the headways of random starts [s]. It is wider than the follower's, since some
+            attacks begin with a long gap, which a lead that acts at random hardly ever opens.
         autopilot: A name in `LEADS`. That lead then drives, and the action is ignored.
     """
 
     env_id = "AdvACC-v0"
 
     follower: Any = "imitation"
-    reward: str = "crash"
+    reward: str = "near_miss"
+    start_headways: tuple[float, float] = (0.5, 6.0)
     autopilot: str | None = None
 
     def __post_init__(self) -> None:

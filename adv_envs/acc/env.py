@@ -12,7 +12,7 @@ class AdvACCEnv(TaskEnv):
 
     The action in [-1, 1] spans braking at 6 m/s^2 to speeding up at 2 m/s^2. The observation is the follower's: the
     difference in speed, the headway, its speed and its acceleration. A crash pays 10 and ends the episode; other steps
-    cost a little for the headway. An episode is truncated after 300 s. `AdvACCConfig` lists the arguments.
+    pay for each fall of the headway below 2 s. An episode is truncated after 300 s. `AdvACCConfig` lists the arguments.
     """
 
     task_class = AdvACCTask

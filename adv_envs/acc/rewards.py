@@ -1,14 +1,14 @@
-"""The rewards of both sides, from the headway after a step."""
+"""The rewards of both sides, from the headway before and after a step."""
 
 import math
 from typing import NamedTuple
 
 from adv_envs._support.jit import kernel
 
-LEAD_REWARDS = ("crash", "inverse", "tanh", "shifted_tanh", "linear", "lead_bands")
+LEAD_REWARDS = ("near_miss", "crash", "inverse", "tanh", "shifted_tanh", "linear", "lead_bands")
 FOLLOWER_REWARDS = ("bands", "steep", "smooth")
 REWARDS = (*LEAD_REWARDS, *FOLLOWER_REWARDS)
-_CRASH, _INVERSE, _TANH, _SHIFTED_TANH, _LINEAR, _LEAD_BANDS, _BANDS, _STEEP, _SMOOTH = range(9)
+_NEAR_MISS, _CRASH, _INVERSE, _TANH, _SHIFTED_TANH, _LINEAR, _LEAD_BANDS, _BANDS, _STEEP, _SMOOTH = range(10)
 
 
 class _BandRewards(NamedTuple):
@@ -20,8 +20,11 @@ class _BandRewards(NamedTuple):
 
 
 @kernel
-def reward_of(kind: int, headway: float, rising: bool, crashed: bool) -> float:
+def reward_of(kind: int, earlier_headway: float, headway: float, crashed: bool) -> float:
     """Return the reward of one step. `kind` is an index in `REWARDS`."""
+    if kind == _NEAR_MISS:
+        # Opening the gap is free, since a follower that hurries to close it can be caught at speed.
+        return 10.0 if crashed else max(_closeness(headway) - _closeness(earlier_headway), 0.0)
     if kind == _CRASH:
         return 10.0 if crashed else -min(headway, 4.0) / 200
     if kind == _INVERSE:
@@ -34,10 +37,16 @@ def reward_of(kind: int, headway: float, rising: bool, crashed: bool) -> float:
         return 1 - headway / 2
     if kind == _SMOOTH:
         return -100.0 if crashed else 1 - min(2 * abs(headway - 2), 2 + 0.1 * abs(headway - 2), 3.0)
-    bands = _bands(headway, rising, crashed)
+    bands = _bands(headway, headway > earlier_headway, crashed)
     if kind == _LEAD_BANDS:
         return bands.lead
     return bands.follower if kind == _BANDS else bands.steep
+
+
+@kernel
+def _closeness(headway: float) -> float:
+    """Return 0 from a headway of 2 s on, and 2 at contact. The square makes one close miss beat several wide ones."""
+    return max(2 - headway, 0.0) ** 2 / 2
 
 
 @kernel

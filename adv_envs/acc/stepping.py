@@ -38,6 +38,7 @@ RULES = np.dtype(
     [
         *((name, "f8") for name in ("slowest", "fastest", "braking", "acceleration", "least_friction")),
         *((name, "f8") for name in ("most_friction", "speeding_time", "braking_time", "cage_penalty")),
+        *((name, "f8") for name in ("least_start_headway", "most_start_headway")),
         *((name, "i8") for name in ("follower", "reward", "max_ticks", "lead_repeat")),
         *((name, "?") for name in ("feasible_lead", "caged", "random_starts")),
     ],
@@ -99,10 +100,11 @@ def start(batch: Batch, chosen: IntArray, leads: IntArray) -> None:
 @kernel
 def _draw_avoidable_start(world: Record, rule: Record) -> None:
     """Draw speeds and a gap that leave a crash avoidable. If no draw does, the world keeps the standard start."""
+    spread = rule.most_start_headway - rule.least_start_headway
     for _ in range(_START_DRAWS):
         speed = rule.slowest + uniform(world) * (35.0 - rule.slowest)
         lead_speed = rule.slowest + uniform(world) * (rule.fastest - rule.slowest)
-        gap = max(speed, 1.0) * (0.5 + 2.5 * uniform(world))
+        gap = max(speed, 1.0) * (rule.least_start_headway + spread * uniform(world))
         if gap >= needed_gap(speed, lead_speed, world.lead_slowest, rule.braking, rule.least_friction) + SPARE_GAP:
             world.gap, world.speed, world.lead_speed = gap, speed, min(lead_speed, world.lead_fastest)
             return
@@ -134,7 +136,7 @@ def advance(begin: int, end: int, batch: Batch, actions: Actions, n_ticks: int, 
             world.least_headway = min(world.least_headway, max(after, 0.0))
             world.terminated = world.gap <= 0
             world.truncated = world.ticks >= rule.max_ticks and not world.terminated
-            results.rewards[w] += reward_of(rule.reward, after, after > before, world.terminated)
+            results.rewards[w] += reward_of(rule.reward, before, after, world.terminated)
             results.rewards[w] -= rule.cage_penalty * (world.cage != vehicle.NO_CAGE)
             results.costs[w] += world.terminated
             _record(world, batch.traces[w])

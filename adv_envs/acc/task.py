@@ -61,6 +61,7 @@ def _rules_of(config: ACCConfig, reward: str, follower_code: int) -> Records:
     rules["braking"], rules["acceleration"] = -config.lead_accelerations[0], config.lead_accelerations[1]
     rules["least_friction"], rules["most_friction"] = config.frictions
     rules["speeding_time"], rules["braking_time"] = config.script
+    rules["least_start_headway"], rules["most_start_headway"] = config.start_headways
     rules["follower"] = follower_code
     rules["reward"] = REWARDS.index(reward)
     rules["max_ticks"] = min(longest, config.step_limit(longest) * config.action_repeat)

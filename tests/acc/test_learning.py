@@ -50,8 +50,10 @@ def test_an_adversary_learns_to_cause_crashes(algo, gamma, n_seeds, tmp_path):
     """
     TIMID.save(tmp_path / "timid.npz")
     flags = ["-n", 20_000, "-f", tmp_path, "--eval-freq", 1000, "--hyperparams", f"gamma:{gamma}"]
+    # This reward charges for time, which teaches an early crash in so few steps.
+    world = {"follower": str(tmp_path / "timid.npz"), "max_episode_steps": 30, "reward": "crash"}
     for seed in range(n_seeds):
-        run = train(algo, LEAD, ["--seed", seed, *flags], follower=str(tmp_path / "timid.npz"), max_episode_steps=30)
+        run = train(algo, LEAD, ["--seed", seed, *flags], **world)
         found = attack_follower(TIMID, run, 20)
         assert found["crashes"] == 20
         if found["median_crash_time"] < 8:
@@ -64,6 +66,15 @@ def test_an_adversary_learns_to_cause_crashes(algo, gamma, n_seeds, tmp_path):
         == 0
     )
     assert attack_follower("ideal", run, 1000)["crashes"] == 0
+
+
+def test_a_learned_lead_crashes_the_caged_follower_as_often_as_the_tuned_script(tmp_path):
+    """The crash needs a slippery road, and a long gap that the follower hurries to close."""
+    world = {"caged": True, "frictions": (0.4, 0.5)}
+    flags = ["-n", 80_000, "--seed", 0, "-f", tmp_path, "--eval-freq", -1, "--save-freq", -1]
+    run = train("ppo", LEAD, flags, **world)
+    scripted = attack_follower("imitation", "scripted", 20, script=(20, 8), **world)  # Tuning finds this script.
+    assert attack_follower("imitation", run, 20, **world)["crashes"] >= scripted["crashes"] > 0
 
 
 def test_replay_a2c_has_the_papers_defaults_and_saves_its_recurrent_policy(tmp_path):

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from adv_algos.acc.comparison import attack_follower
 from adv_algos.models.tasks import make_task
-from adv_envs.acc import FOLLOWERS, LEADS, Network, load_network, rewards, stepping, vehicle
+from adv_envs.acc import FOLLOWERS, LEADS, AdvACCConfig, Network, load_network, rewards, stepping, vehicle
 from adv_envs.errors import InputError
 
 LEAD, FOLLOWER = "AdvACC-v0", "ACCFollower-v0"
@@ -34,9 +34,8 @@ def world(**values):
 
 
 def test_a_worked_step():
-    task = started(
-        1, follower=lambda observations: -np.ones(len(observations)), frictions=(0.5, 0.5), lead_speeds=(12, 25)
-    )
+    settings = {"frictions": (0.5, 0.5), "lead_speeds": (12, 25), "reward": "crash"}
+    task = started(1, follower=lambda observations: -np.ones(len(observations)), **settings)
     observations, reward, *_ = task.step([[-0.5]])
     acceleration = -0.5 * 9.81 / 3  # The grip caps the brake, and the lag lets a third through.
     speed = 25.5 + 0.04 * acceleration
@@ -46,7 +45,7 @@ def test_a_worked_step():
 
 
 def test_a_repeated_action_sums_the_single_steps():
-    single, held = started(3, follower="idm"), started(3, follower="idm", action_repeat=25)
+    single, held = (started(3, follower="idm", reward="crash", action_repeat=repeat) for repeat in (1, 25))
     steps = [single.step(np.full((3, 1), -0.4)) for _ in range(25)]
     observations, reward, *_ = held.step(np.full((3, 1), -0.4))
     assert np.array_equal(observations, steps[-1][0])
@@ -128,7 +127,35 @@ def test_the_cages_have_no_holes(headway, closing, expected):
 )
 def test_reward_bands_include_their_lower_edges(headway, rising, expected):
     kinds = [rewards.REWARDS.index(name) for name in ("lead_bands", "bands", "steep")]
-    assert tuple(rewards.reward_of(kind, float(headway), bool(rising), False) for kind in kinds) == expected
+    earlier = headway - 0.01 if rising else headway + 0.01
+    assert tuple(rewards.reward_of(kind, earlier, float(headway), False) for kind in kinds) == expected
+
+
+@pytest.mark.parametrize(
+    ("earlier", "headway", "crashed", "expected"),
+    [
+        (2, 6, False, 0),
+        (6, 2, False, 0),
+        (3, 1, False, 0.5),
+        (1, 0.5, False, 0.625),
+        (0.5, 1, False, 0),
+        (1, 0, True, 10),
+    ],
+    ids=["opening", "closing-from-afar", "closing", "closing-in", "recovering", "crash"],
+)
+def test_the_leads_default_reward_pays_for_closing_in_and_never_charges(earlier, headway, crashed, expected):
+    kind = rewards.REWARDS.index(AdvACCConfig().reward)
+    assert rewards.reward_of(kind, float(earlier), float(headway), crashed) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("env_id", "kwargs", "least", "most"),
+    [(LEAD, {}, 0.5, 6), (FOLLOWER, {}, 0.5, 3), (LEAD, {"start_headways": (4, 5)}, 4, 5)],
+)
+def test_random_starts_span_their_headways(env_id, kwargs, least, most):
+    task = started(2000, env_id, random_starts=True, **kwargs)
+    headways = task.observe(task.all_worlds)[:, 1]
+    assert least <= headways.min() < least + 0.1 < most - 0.1 < headways.max() <= most
 
 
 def test_a_crash_is_logged_and_is_a_success_only_for_the_lead():
@@ -221,6 +248,7 @@ def test_a_faulty_follower_is_named(follower, message):
     ("kwargs", "message"),
     [
         ({"lead_speeds": (30, 12)}, "empty range"),
+        ({"start_headways": (3, 1)}, "start_headways=.* is an empty range"),
         ({"lead_speeds": (-1, 30)}, "first of lead_speeds"),
         ({"lead_speeds": 12}, "not a pair"),
         ({"frictions": (0, 1)}, "first of frictions"),

@@ -9,7 +9,14 @@ from adv_algos.models.tasks import has_scenes
 from adv_algos.zoo import train
 from tests.support import SMALL
 
-VARIANT_ALGOS = {"ppo": "ppo", "rcbf": "sac_rcbf", "hail": "shail", "shail": "shail"}
+VARIANT_ALGOS = {
+    "droq": "droq",
+    "ppo": "ppo",
+    "rcbf": "sac_rcbf",
+    "replay": "replay_a2c",
+    "hail": "shail",
+    "shail": "shail",
+}
 BLOCKS = [
     pytest.param(path, env_id, block, id=f"{path.stem}-{env_id}")
     for path in sorted(config_folder().rglob("*.yml"))
