@@ -21,7 +21,7 @@ AdvWaymo-v0:
     mirror_prob: 0.5
     crash_penalty: 60
     off_road_penalty: 60
-    comfort_penalty: 0.6
+    comfort_penalty: 0.8
     speeding_penalty: 1.0
     red_light_penalty: 20
 

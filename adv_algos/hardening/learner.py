@@ -87,6 +87,7 @@ class Learner(BatchedExperimentManager):
         start.check(algo)
         given = {"algo": algo, "env": DEFAULT_ENV, "trained_agent": str(start.model.path), "seed": 0, "verbose": 0}
         given |= {"hyperparams": dict(hyperparams) or None, "num_threads": n_threads or -1}
+        env_kwargs = {**settings.penalties(start.model.env_kwargs), **env_kwargs}
         super().__init__(changed(parse_flags([]), **DEFERRED_DEFAULTS | given), env_kwargs, (), start)
         self._start, self._settings = start.model, settings
         self._algorithm_settings = self._preprocess_hyperparams(self.read_hyperparameters()[0])[0]

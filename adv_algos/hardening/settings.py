@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from adv_envs._support.arguments import check_keywords, check_number
 
-DEFAULT_STEPS, DEFAULT_ROUNDS = 40_000_000, 24
+DEFAULT_STEPS, DEFAULT_ROUNDS = 26_000_000, 18
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -22,6 +22,8 @@ class HardeningSettings:
         finding_share: The share of the training episodes that play a finding.
         most_attacked: The largest share of the other episodes that the run's own adversary attacks.
         variation: A factor on how far an episode departs from its finding.
+        careless_penalty: The least `careless_penalty` of the environment while the driver trains.
+        crash_penalty: Likewise the least `crash_penalty` and `off_road_penalty`.
         learning_rate_share: The first round's learning rate, as a share of the run's first. It then falls linearly.
         validations: How many of the rounds compete for the best model. They are evenly spaced, and include the last.
         validation_searches: How many searches a validation has. With few scenes, other egos and mirrors add more.
@@ -31,21 +33,23 @@ class HardeningSettings:
         most_crash_rise: How far its rate of crashes of all kinds may lie above that of the starting model.
     """
 
-    steps_per_search: int = 25_000
-    search_budget: int = 96
+    steps_per_search: int = 30_000
+    search_budget: int = 160
     findings_per_kind: int = 4
     bank_size: int = 4000
     half_life: float = 4.0
-    finding_share: float = 0.5
-    most_attacked: float = 0.7
+    finding_share: float = 0.45
+    most_attacked: float = 0.8
     variation: float = 1.0
-    learning_rate_share: float = 0.5
+    careless_penalty: float = 3.0
+    crash_penalty: float = 200.0
+    learning_rate_share: float = 0.7
     validations: int = 6
     validation_searches: int = 80
-    validation_budget: int = 128
+    validation_budget: int = 256
     validation_episodes: int = 400
     most_loss: float = 0.03
-    most_crash_rise: float = 0.0
+    most_crash_rise: float = 0.015
 
     def __post_init__(self) -> None:
         for field in dataclasses.fields(self):
@@ -55,7 +59,19 @@ class HardeningSettings:
             check_number(name, getattr(self, name), 0, 1)
         for name in ("variation", "learning_rate_share"):
             check_number(name, getattr(self, name), 0, 10)
+        for name in ("careless_penalty", "crash_penalty"):
+            check_number(name, getattr(self, name), 0)
         check_number("half_life", self.half_life, 0.1)
+
+    def penalties(self, env_kwargs: Mapping[str, Any]) -> dict[str, float]:
+        """Return the penalties that replace those among a run's arguments. None is lowered.
+
+        A crash alone comes too rarely and too late to teach a driver when to brake, so each careless step costs.
+        Crashes of all kinds must then cost more, or the driver would rather be hit from behind.
+        """
+        least = {"careless_penalty": self.careless_penalty}
+        least |= dict.fromkeys(("crash_penalty", "off_road_penalty"), self.crash_penalty)
+        return {name: value for name, value in least.items() if value > (env_kwargs.get(name) or 0)}
 
     @classmethod
     def of(cls, given: Mapping[str, Any] | None) -> Self:

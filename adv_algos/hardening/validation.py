@@ -21,6 +21,7 @@ from adv_envs.waymo import WaymoTask
 _MOST_EPISODES, _MOST_SEARCHES = 10, 4  # on one scene, each with another ego or mirror
 _MOST_WORLDS = 512
 _ROUNDING = 1e-9
+_CRASH_WEIGHT = 10  # A point of further crashes counts as this many points of at-fault scenes.
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -52,10 +53,17 @@ class Score:
 def best_round(scores: Mapping[int, Score], settings: HardeningSettings) -> int:
     """Return the round with the fewest at-fault scenes among those without a shortfall. Round 0 is the starting model.
 
-    Among equals the one with fewer crashes wins, and then the earlier one.
+    A rise of crashes that is small enough to be chance still counts against a round. Among equals the one with fewer
+    crashes wins, and then the earlier one.
     """
+
+    def rank(number: int) -> tuple[float, float, int]:
+        score = scores[number]
+        rise = max(score.crash_rate - scores[0].crash_rate, 0)
+        return score.at_fault_scene_rate + _CRASH_WEIGHT * rise, score.crash_rate, number
+
     allowed = [number for number, score in scores.items() if not score.shortfalls(scores[0], settings)]
-    return min(allowed, key=lambda number: (scores[number].at_fault_scene_rate, scores[number].crash_rate, number))
+    return min(allowed, key=rank)
 
 
 class Validator:

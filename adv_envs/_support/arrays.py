@@ -1,5 +1,6 @@
 """Array type names, and arrays that grow."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,8 @@ BoolArray = NDArray[np.bool_]
 # A structured array and one of its rows. Kernels read their fields as attributes, which only Numba allows.
 Records = Any
 Record = Any
+# A kernel may be given a record that begins with the fields it reads. Numba allows that, and warns as it compiles.
+warnings.filterwarnings("ignore", r"(?s).*Record\(.* has been considered a subtype of Record\(")
 
 
 def grown(array: NDArray[Any], size: int, axis: int = 0) -> NDArray[Any]:

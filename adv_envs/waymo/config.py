@@ -22,6 +22,7 @@ from adv_envs.waymo.actions import ACTIONS
 from adv_envs.waymo.protocols import DEFAULT, PROTOCOLS, PUBLISHED, remembered_world, vehicle_for
 
 AUTOPILOTS = {None: EgoControl.ACTION, "replay": EgoControl.REPLAY, "idm": EgoControl.IDM}
+CONDUCT_PENALTIES = ("comfort_penalty", "speeding_penalty", "red_light_penalty", "careless_penalty")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -52,6 +53,7 @@ class WaymoConfig(SceneConfig):
         comfort_penalty: Minus the reward of a step at one of the bounds of comfort.
         speeding_penalty: Minus the reward of a step at 10% or more above the speed limit.
         red_light_penalty: Minus the reward for entering on red.
+        careless_penalty: Minus the reward of a step in which the careful driver would brake much harder than the ego.
         terminate_on_crash: Whether a crash ends the episode.
         extra_steps: Steps after the log's end until the episode is truncated.
         autopilot: "replay" or "idm" to have the ego follow its log or IDM, whatever the action.
@@ -85,6 +87,7 @@ class WaymoConfig(SceneConfig):
     comfort_penalty: float = 0.0
     speeding_penalty: float = 0.0
     red_light_penalty: float = 0.0
+    careless_penalty: float = 0.0
     terminate_on_crash: bool = True
     extra_steps: int | None = None
     autopilot: str | None = None
@@ -99,7 +102,7 @@ class WaymoConfig(SceneConfig):
         super().__post_init__()
         for name in ("adversary_prob", "other_ego_prob", "mirror_prob"):
             check_number(name, getattr(self, name), 0, 1)
-        for name in ("guidance", "comfort_penalty", "speeding_penalty", "red_light_penalty"):
+        for name in ("guidance", *CONDUCT_PENALTIES):
             check_number(name, getattr(self, name), 0)
         for name in ("open_loop", "terminate_on_crash"):
             check_flag(name, getattr(self, name))

@@ -1,4 +1,4 @@
-"""Penalties for a rough ride, for speeding and for running a red light. Each is off unless its argument is given."""
+"""Penalties for a rough ride, speeding, running a red light and carelessness. Each is off by default."""
 
 import math
 
@@ -12,7 +12,8 @@ from adv_envs.sim.geometry import turn_between
 from adv_envs.sim.map.lights import enters_on_red
 from adv_envs.sim.map.routes import ego_route
 from adv_envs.sim.state import DT, EGO, Packed, Worlds
-from adv_envs.waymo.config import WaymoConfig
+from adv_envs.waymo.carelessness import carelessness
+from adv_envs.waymo.config import CONDUCT_PENALTIES, WaymoConfig
 
 _NAMES = ("comfort_penalty", "speeding_penalty", "red_light_penalty")
 _BOUNDS = {
@@ -33,14 +34,16 @@ class Penalties:
     """Takes the penalties off each step's reward."""
 
     def __init__(self, engine: Engine, config: WaymoConfig) -> None:
-        weights = [getattr(config, name) for name in _NAMES]
-        self._engine, self.are_on = engine, any(weights)
-        self._setting = np.array([(*weights, *_BOUNDS.values())], _SETTING)
+        self._engine, self._config = engine, config
+        self.are_on = any(getattr(config, name) for name in CONDUCT_PENALTIES)
+        self._setting = np.array([(*(getattr(config, name) for name in _NAMES), *_BOUNDS.values())], _SETTING)
 
     def charge(self, before: Records, rewards: FloatArray) -> None:
         """Lower the rewards of the step that has just been taken, given the EPISODEs as they were before it."""
-        ran = before["started"] & ~(before["terminated"] | before["truncated"])
-        self._engine.run(_charge, len(rewards), self._setting, ran, before["along"].copy(), rewards)
+        engine, ran = self._engine, before["started"] & ~(before["terminated"] | before["truncated"])
+        engine.run(_charge, len(rewards), self._setting, ran, before["along"].copy(), rewards)
+        if self._config.careless_penalty:
+            rewards[ran] -= self._config.careless_penalty * carelessness(engine, ran.nonzero()[0])
 
 
 @kernel

@@ -74,6 +74,7 @@ def test_a_driver_learns_from_its_findings_and_is_tested_on_unseen_scenes(adv, t
 
     result, scenes = json.loads(printed), load_scenes(tmp_path / "data")
     assert result == json.loads((out / "hardening.json").read_text())
+    assert SavedModel.find(out).env_kwargs["careless_penalty"] == 3
     assert all(seconds > 0 for seconds in result["training"]["rounds"][1]["cpu_seconds"].values())
     for name in ("before", "after"):
         report = adv_algos.load_report(out / name)
@@ -168,16 +169,24 @@ def test_a_model_that_diverges_gives_the_status_of_a_failing_policy(adv, tmp_pat
         ((0.2, 0.87, 0.87, 0.10), 1),
         ((0.2, 0.86, 0.90, 0.10), 0),
         ((0.2, 0.90, 0.86, 0.10), 0),
-        ((0.2, 0.90, 0.90, 0.11), 0),
+        ((0.2, 0.90, 0.90, 0.12), 0),
+        ((0.2, 0.90, 0.90, 0.11), 1),
+        ((0.45, 0.90, 0.90, 0.11), 0),
         ((0.5, 0.95, 0.95, 0.10), 0),
     ],
-    ids=["safer", "less-success", "timid", "reckless", "no-safer"],
+    ids=["safer", "less-success", "timid", "reckless", "much-safer-at-a-small-rise", "hardly-safer-at-one", "no-safer"],
 )
 def test_a_model_wins_only_if_it_is_safer_without_being_timid_or_reckless(figures, best):
     def score(at_fault, success, route, crash):
         return Score(at_fault_scene_rate=at_fault, success_rate=success, route_completion=route, crash_rate=crash)
 
     assert best_round({0: score(0.5, 0.9, 0.9, 0.1), 1: score(*figures)}, HardeningSettings()) == best
+
+
+def test_it_raises_the_penalties_of_a_run_and_lowers_none():
+    raised = HardeningSettings().penalties({"crash_penalty": 500, "off_road_penalty": None, "comfort_penalty": 1})
+    assert raised == {"careless_penalty": 3, "off_road_penalty": 200}
+    assert HardeningSettings(careless_penalty=0, crash_penalty=0).penalties({}) == {}
 
 
 def test_the_quickstart_runs(tmp_path, monkeypatch, capsys):

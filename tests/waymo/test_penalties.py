@@ -1,11 +1,11 @@
-"""The penalties for a rough ride, for speeding and for running a red light."""
+"""The penalties for a rough ride, speeding, running a red light and carelessness."""
 
 import numpy as np
 import pytest
 
 from adv_envs.errors import InputError
 from adv_envs.scenes import Lights, LightState
-from tests.blame.support import road
+from tests.blame.support import braking, road
 from tests.support import make_task
 
 
@@ -49,6 +49,16 @@ def test_entering_on_red_costs_once():
     costs, conduct = charged(scene, [0] * 30, red_light_penalty=7)
     assert conduct["red_light"][0]
     assert costs[costs != 0] == pytest.approx([7])
+
+
+def test_carelessness_costs_only_while_the_careful_driver_would_brake_harder():
+    scene = road(braking(25, 10, at=0.5))
+    heedless, _ = charged(scene, [0] * 30, careless_penalty=2)
+    # The lead's braking is a danger after 1 s. The careful driver takes over a second to notice it and to react.
+    assert not heedless[:18].any()
+    assert heedless[-3:] == pytest.approx(2)
+    assert charged(scene, [0] * 10 + [-8] * 20, careless_penalty=2)[0] == pytest.approx(0, abs=1e-6)
+    assert not charged(road(), [1] * 30, careless_penalty=2)[0].any()
 
 
 def test_a_negative_penalty_is_refused():
