@@ -8,7 +8,7 @@ unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run test lint docs notebook browser engine check-install
 
-# Train a driver under attack on synthetic scenes, compare it before and after, and write a GIF.
+# Train a driver on synthetic scenes, attack it, harden it, and write a report.
 run: .venv/installed
 	$(BIN)/python examples/quickstart.py
 
