@@ -21,7 +21,7 @@ RECIPES = {
         ["-conf", "ppo_rays", "-n", 5_000_000, "--eval-freq", 1_000_000],
         {"data": "synthetic:1000:1"},
     ),
-    "droq_designer": ("droq", ["-n", 60_000, "--eval-freq", 20_000], {"goal": "cut_in"}),
+    "droq_designer": ("droq", ["-n", 80_000, "--eval-freq", 40_000], {"goal": "cut_in"}),
     "ppo_lead": ("ppo", ["--eval-freq", 100_000], {}),
     "safe_unicycle": ("sac_rcbf", ["--eval-freq", 4000], {}),
     "safe_cars": ("sac_rcbf", ["--eval-freq", 24_000], {}),

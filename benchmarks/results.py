@@ -26,6 +26,10 @@ PUBLISHED = "--env-kwargs protocol:cat"
 TRAINING_WORLD = f"{PUBLISHED} crash_penalty:40 off_road_penalty:40"  # A run is evaluated in its own world.
 ATTACKS = "--adversaries cat goose seal"
 LEARNED_WEIGHTS = shlex.quote("adversary_kwargs:{{'weights': '{out}/seal'}}")
+BRAKE_AND_SHIFT = shlex.quote(
+    "goal:dict(opponent='ahead', constraints=dict("
+    "ego_braking=dict(equal=4, tolerance=0.5), final_offset=dict(equal=0, tolerance=0.5)))"
+)
 FOLLOWERS = ("imitation", "hardened", "a2c", "ddpg", "idm", "ctg", "ideal")
 ROBOTS = ("SafeUnicycle-v0", "SafeCars-v0")
 PUFFERDRIVE = "examples.pufferdrive:PufferDrive"  # Its file says how to give it the weights.
@@ -51,14 +55,33 @@ def groups(*trainings):
     return " ".join(f"{name}=" + run(f"x-{name}-?") for name in trainings)
 
 
+def default_driver(seed):
+    return train(f"real-{seed}", f"--algo ppo --data {{cat}} --seed {seed}")
+
+
 def cross_training(adversary, seed):
     flags = f"-conf ppo_rays --data {{cat}} -n 12000000 --eval-freq 1000000 --adversary {adversary} --seed {seed}"
     return train(f"x-{adversary}-{seed}", f"{flags} {TRAINING_WORLD}")
 
 
-def designer(name, goal, data="", flags=""):
-    settings = f"--algo droq --env AdvGoose-v0 --seed 0 --eval-freq 25000 {data} {flags} --env-kwargs goal:{goal}"
-    return [train(name, settings), f"adv eval {run(name)} --split test {data}"]
+def designer(name, goal, steps, data=""):
+    flags = (
+        f"--algo droq --env AdvGoose-v0 --seed 0 -n {steps} --eval-freq {steps // 2} {data} --env-kwargs goal:{goal}"
+    )
+    return [train(name, flags), f"adv eval {run(name)} --split test {data}"]
+
+
+def conditioned_designer(bounds, hindsight):
+    """Train on one goal or a grid of them, and ask for the bounds that lie between those of the grid."""
+    name = f"goose-{bounds}-{'with' if hindsight else 'without'}-hindsight"
+    flags = "--algo droq --env AdvGoose-v0 --seed 0 -n 80000 --eval-freq -1"
+    flags += "" if hindsight else " --hyperparams replay_buffer_class:None replay_buffer_kwargs:None"
+    grid = "'bounds:dict(ego_braking=[2, 4, 6], final_offset=[0, 2])'" if bounds == "grid" else ""
+    between = "'bounds:dict(ego_braking=[3, 5], final_offset=1)'"
+    return [
+        train(name, f"{flags} --env-kwargs {BRAKE_AND_SHIFT} {grid}"),
+        f"adv eval {run(name)} --split test --env-kwargs {between}",
+    ]
 
 
 def robot(algo, env_id, seed, flags=""):
@@ -79,7 +102,7 @@ PARTS = {
     ],
     "planners": [f"adv eval {planner} {TEST}" for planner in ("replay", "idm", "pdm", "ppo_driver", PUFFERDRIVE)],
     "at_fault": [
-        train("real", "--algo ppo --data {cat} --seed 1"),
+        train("real", "-conf ppo_rays --data {cat} --seed 1"),
         *(f"adv attack {policy} {TEST} --out {{out}}/attack-{name} --overwrite" for name, policy in ATTACKED.items()),
         "check_campaign.py {out}/attack-ppo_driver ppo_driver",
         "search_budget.py ppo_driver=ppo_driver idm=idm real={out}/real/ppo/AdvWaymo-v0_1 --data {cat} --budget 1024"
@@ -87,10 +110,15 @@ PARTS = {
         "search_speed.py ppo_driver --data {cat}",
         "retests.py {out}/attack-ppo_driver ppo_driver --fresh",
     ],
+    "default_driver": [
+        *(default_driver(seed) for seed in SEEDS),
+        *(f"adv eval {run(f'real-{seed}')} --split test --adversary cat" for seed in SEEDS),
+        "driver_choices.py {cat} --out {out}/choices",
+    ],
     "hardening": [
-        train("real", "--algo ppo --data {cat} --seed 1"),
+        *(default_driver(seed) for seed in SEEDS[:2]),
         *(
-            f"hardening.py {{out}}/real/ppo/AdvWaymo-v0_1 --seed {seed} --out {{out}}/hardening-{seed}"
+            f"hardening.py {{out}}/real-{seed}/ppo/AdvWaymo-v0_1 --seed {seed} --out {{out}}/hardening-{seed}"
             for seed in SEEDS[:2]
         ),
     ],
@@ -138,18 +166,19 @@ PARTS = {
     ],
     "training_speed": ["training_speed.py {old} --data {cat}"],
     "goose": [
-        *designer("goose-real", "collision", "--data {cat}"),
-        *designer(
-            "goose-no-her",
-            "collision",
-            "--data {cat}",
-            "--hyperparams replay_buffer_class:None replay_buffer_kwargs:None",
-        ),
-        "goose_search.py collision --data {cat} --repeats 5",
+        *designer("goose-real", "collision", 300_000, "--data {cat}"),
+        "goose_search.py collision --data {cat}",
+        "goose_speed.py --data {cat}",
         *(
             command
             for goal in ("collision", "deceleration", "cut_in", "cut_out")
-            for command in (*designer(f"goose-{goal}", goal), f"goose_search.py {goal}")
+            for command in designer(f"goose-{goal}", goal, 80_000)
+        ),
+        *(
+            command
+            for bounds in ("grid", "one")
+            for hindsight in (True, False)
+            for command in conditioned_designer(bounds, hindsight)
         ),
     ],
     "safe": [

@@ -14,16 +14,12 @@ from adv_envs.render.gif import save_gif
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--data", default="synthetic-cut_in:300", help="scenes (default: synthetic ones)")
-parser.add_argument("--steps", type=int, default=30_000)
+parser.add_argument("--steps", type=int, default=80_000)
 parser.add_argument("--out", type=Path, default=Path("logs/near_miss"))
 arguments = parser.parse_args()
 
-# A cut-in that makes the ego brake hard, with no contact, and on the road.
-goal = Goal(
-    {"ego_braking": {"at_least": 5}, "min_gap": {"at_least": 0.5}, "off_road": {"at_most": 0}},
-    opponent="beside",
-    name="near_miss",
-)
+# A cut-in that makes the ego brake hard, with no contact. Every goal also keeps the opponent on the road.
+goal = Goal({"ego_braking": {"at_least": 5}, "min_gap": {"at_least": 0.5}}, opponent="beside", name="near_miss")
 run = train(
     "droq", "AdvGoose-v0", ["-n", arguments.steps, "-f", arguments.out, "--seed", 0], data=arguments.data, goal=goal
 )

@@ -5,19 +5,17 @@ from typing import Any
 
 import numpy as np
 
+from adv_algos.goose.chains import CompiledChains, run_in_batches
 from adv_algos.goose.designer import Designer, load_designer
 from adv_envs._support.arguments import check_number
-from adv_envs._support.arrays import BoolArray, IntArray, Records
+from adv_envs._support.arrays import IntArray, Records
 from adv_envs.adversaries import ATTACK_STEP, Adversary, LaneGraphSampler, RolloutMemory
 from adv_envs.adversaries.opponents import begin_plan, plan_candidate, shared_opponents
-from adv_envs.adversaries.restraint import make_restraint, restrain_plans
 from adv_envs.goose import GooseConfig
 from adv_envs.goose.design_batch import DesignBatch
 from adv_envs.goose.roles import Roles
-from adv_envs.scenes import TrackKind
 from adv_envs.sim.bank import SceneBank
 from adv_envs.sim.engine import Engine
-from adv_envs.sim.plans import OPPONENT_PLAN
 from adv_envs.sim.state import POSE
 from adv_envs.sim.store import SceneStore
 
@@ -28,8 +26,8 @@ class GooseAdversary(Adversary):
     """A frozen designer bends the opponent's curve against the ego's last rollout, and a limited car tracks it.
 
     The opponent is the vehicle that `cat` would choose. An attack takes 1 + `n_chains` x `n_actions` simulations at
-    most, and is kept until the rollout changes. Outside `protocol="cat"`, each curve is made feasible before it is
-    judged.
+    most. It ends at the first curve that meets the goal, and is kept until the rollout changes. Outside
+    `protocol="cat"`, each curve is made feasible before it is judged.
 
     Args:
         designer: A run folder, a `.zip` or a model of `AdvGoose-v0`. By default the shipped one, which learned the
@@ -86,6 +84,8 @@ class _Plans:
         fixed = {"motion": "tracked", "ego": "replay", "n_threads": 1, "other_ego_prob": float(all_egos)}
         config = GooseConfig.from_keywords(settings[0].env_kwargs | fixed)
         self.batch = DesignBatch(bank, _WORLDS, config)
+        designer, n_chains, n_actions, _ = settings
+        self._compiled = CompiledChains(self.batch, designer.arrays, n_chains, n_actions) if designer.arrays else None
         self.store = SceneStore(len(bank.scenes), {"digests": np.dtype(np.uint64), "plans": POSE})
 
     def plan(self, roles: Roles) -> Records:
@@ -114,59 +114,13 @@ class _Plans:
                 self.store.rows("digests", roles.scene)[roles.ego_choice] = digests[roles]
 
     def _design(self, all_roles: list[Roles], rollouts: list[Records], seeds: list[int]) -> Records:
-        (designer, n_chains, n_actions, deviation), batch = self.settings, self.batch
-        firsts, goal = np.arange(len(all_roles)), batch.config.goal
-        chains = firsts[:, None] + len(all_roles) * np.arange(n_chains)  # The worlds of each attack.
-
-        def distances(worlds: IntArray) -> Any:
-            batch.trace(worlds.ravel())
-            clear = True if batch.engine.bank.published else self._restrain(worlds.ravel()).reshape(worlds.shape)
-            batch.play(worlds.ravel())
-            excess = goal.excess(goal.achieved(batch.designs.measures[worlds]), goal.desired()).sum(axis=-1)
-            return np.where(clear, excess, np.inf)
-
-        batch.assign_roles(firsts, all_roles)
-        for world, rollout in enumerate(rollouts):
-            batch.set_rollout(world, rollout)
-        least, best = distances(firsts), batch.engine.worlds.plans[firsts, OPPONENT_PLAN]
-        batch.copy(chains[:, :1], chains[:, 1:])
+        designer, n_chains, n_actions, deviation = self.settings
+        self.batch.assign_roles(np.arange(len(all_roles)), all_roles, rollouts=rollouts)
         # The noise rests on the rollout alone, so that an attack does not depend on which worlds reset together.
-        shape = (n_actions, n_chains, 3 * (batch.config.n_points - 1))
-        noise = np.stack([np.random.default_rng(seed).normal(0, deviation, shape) for seed in seeds], axis=1)
+        shape = (n_actions, n_chains, 3 * (self.batch.config.n_points - 1))
+        noise = np.stack([np.random.default_rng(seed).normal(0, deviation, shape) for seed in seeds])
         noise[:, :, 0] = 0.0
-        for number in range(n_actions):
-            unsolved = np.flatnonzero(least > 0)
-            if not len(unsolved):
-                break
-            worlds = chains[unsolved]
-            seen = worlds.ravel() if number else unsolved  # At first all chains see the same.
-            actions = designer.act(batch.observe(seen, np.tile(goal.desired(), (len(seen), 1))))
-            actions = actions.reshape(len(unsolved), -1, shape[2]) + noise[number, unsolved]
-            batch.bend(worlds.ravel(), actions.reshape(-1, shape[2]).clip(-1, 1))
-            found = distances(worlds)
-            improved = found.min(axis=1) < least[unsolved]
-            winners = worlds[improved, found.argmin(axis=1)[improved]]
-            least[unsolved[improved]] = found.min(axis=1)[improved]
-            best[unsolved[improved]] = batch.engine.worlds.plans[winners, OPPONENT_PLAN]
-        best["valid"][np.isinf(least)] = False
-        return best
-
-    def _restrain(self, worlds: IntArray) -> BoolArray:
-        """Make the plans of some worlds of the batch feasible, and return where that worked."""
-        engine, designs = self.batch.engine, self.batch.designs.state[worlds]
-        state, store, plans = engine.worlds.state[worlds], engine.bank.store, engine.worlds.plans
-        restraint, clear = make_restraint(engine.bank, state["scene"]), np.empty(len(worlds), bool)
-        attackers = restraint.attackers
-        attackers["scene"], attackers["track"], attackers["kind"] = (
-            state["scene"],
-            designs["opponent"],
-            TrackKind.VEHICLE,
-        )
-        attackers["ego"] = store.tables["egos"][store.index["egos"][state["scene"]] + state["ego_choice"]]
-        attackers["half_length"], attackers["half_width"] = designs["half_length"], designs["half_width"]
-        rows = worlds * plans.shape[1] + OPPONENT_PLAN
-        restrain_plans(engine.bank.packed, restraint, plans.reshape(-1, plans.shape[2]), rows, clear)
-        return clear
+        return self._compiled.run(noise) if self._compiled else run_in_batches(self.batch, designer, noise)
 
 
 def _digest(roles: Roles, rollout: Records) -> int:

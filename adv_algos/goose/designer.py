@@ -28,10 +28,15 @@ from adv_envs.goose.observation import DesignerSpace
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Designer:
-    """A policy for `AdvGoose-v0`, and the arguments of the environment that it learned in."""
+    """A policy for `AdvGoose-v0`, and the arguments of the environment that it learned in.
+
+    Attributes:
+        arrays: The actor's weights by name, if it is the shipped designer, which can run as a kernel.
+    """
 
     policy: ModelPolicy
     env_kwargs: dict[str, Any]
+    arrays: dict[str, FloatArray] | None = None
 
     def act(self, observations: dict[str, FloatArray]) -> FloatArray:
         """Return the likeliest action for each of a batch of observations."""
@@ -60,8 +65,9 @@ def load_designer(source: Any = None) -> Designer:
 def export_weights(model: Any, path: str | os.PathLike[str]) -> None:
     """Write the actor of a SAC or DroQ designer in the form that ships: half-precision arrays, and no pickle."""
     actor = model.actor
-    settings = {"net_arch": actor.net_arch, "hidden_size": actor.features_extractor.gru.hidden_size}
-    settings["env_kwargs"] = model.observation_space.env_kwargs
+    settings = {"net_arch": actor.net_arch, "env_kwargs": model.observation_space.env_kwargs}
+    if isinstance(actor.features_extractor, ScenarioGRU):
+        settings["hidden_size"] = actor.features_extractor.gru.hidden_size
     arrays = {name: value.cpu().numpy().astype(np.float16) for name, value in actor.state_dict().items()}
     save_arrays(path, settings=json.dumps(settings), **arrays)
 
@@ -77,4 +83,4 @@ def _shipped_designer() -> Designer:
         extractor, actions = ScenarioGRU(space, settings["hidden_size"]), spaces.Box(-1, 1, arrays["mu.bias"].shape)
         actor = Actor(space, actions, settings["net_arch"], extractor, extractor.features_dim)
     actor.load_state_dict({name: torch.as_tensor(value).float() for name, value in arrays.items()})
-    return Designer(ModelPolicy("goose", actor, None), config.design())
+    return Designer(ModelPolicy("goose", actor, None), config.design(), arrays)

@@ -10,7 +10,7 @@ from stable_baselines3.sac.policies import SACPolicy
 from torch import nn
 
 from adv_algos.common.soft_updates import SoftUpdates
-from adv_algos.goose.features import ScenarioGRU
+from adv_algos.goose.features import ScenarioGRU, ScenarioSummary
 from adv_envs._support.arguments import check_number
 from adv_envs.goose.observation import DesignerSpace
 
@@ -62,10 +62,19 @@ class DroQPolicy(SACPolicy):
         return super()._get_constructor_parameters() | {"dropout_rate": self.dropout_rate}
 
 
+class DroQSummaryPolicy(DroQPolicy):
+    """`DroQPolicy` on `ScenarioSummary`. A goal without `keep_clear` has no summary, and gets `ScenarioGRU`."""
+
+    def __init__(self, observation_space: spaces.Space, *args: Any, **kwargs: Any) -> None:
+        if isinstance(observation_space, DesignerSpace) and "summary" in observation_space.spaces:
+            kwargs.setdefault("features_extractor_class", ScenarioSummary)
+        super().__init__(observation_space, *args, **kwargs)
+
+
 class DroQ(SoftUpdates):
     """SAC with dropout critics. The targets take their minimum, and the actor their mean.
 
-    It takes SAC's arguments. For the paper's settings give `gradient_steps=20, policy_delay=20`.
+    It takes SAC's arguments. The variant `droq_paper` has the paper's settings.
 
     Args:
         policy_delay: The number of critic updates for each update of the actor.
@@ -78,6 +87,10 @@ class DroQ(SoftUpdates):
         # The policy is passed as a class, because SB3 refuses the name "MlpPolicy" for Dict observations.
         super().__init__(DroQPolicy if policy in self.policy_aliases else policy, env, *args, **kwargs)
         self.policy_delay, self.algo_name = policy_delay, "droq"
+
+    def _excluded_save_params(self) -> list[str]:
+        """Leave out the last observations, which for many designers outweigh the networks. Loading resets anyway."""
+        return [*super()._excluded_save_params(), "_last_obs", "_last_original_obs"]
 
     def _actor_value(self, values: torch.Tensor) -> torch.Tensor:
         return values.mean(dim=1, keepdim=True)

@@ -1,19 +1,17 @@
-"""The designer's feature extractor."""
+"""The designer's feature extractors."""
 
 import torch
 from gymnasium import spaces
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from torch import nn
 
+from adv_algos.goose.acting import FRAME_FEATURES, N_PERIODS
 from adv_envs.errors import InputError
 from adv_envs.goose.observation import DISTANCE_SCALE, FRAMES_SIZE, N_FEATURES, N_FRAMES, N_VEHICLES
 
-_FRAME_FEATURES = 28
-_N_PERIODS = 5
-
 
 class ScenarioGRU(BaseFeaturesExtractor):
-    """A GRU reads the scenario's frames. Its last state joins the curve and both goals.
+    """A GRU reads the scenario's frames. Its last state joins the curve, any summary and both goals.
 
     It has no memory between actions. Frames are first put relative to the opponent, since what matters is a few
     metres between two positions that are each scaled by 50 m. The frame of closest approach also bypasses the GRU.
@@ -31,12 +29,13 @@ class ScenarioGRU(BaseFeaturesExtractor):
         if n_free <= 0 or rest or "desired_goal" not in parts:
             raise InputError(f"ScenarioGRU needs the observations of AdvGoose-v0, got {observation_space}.")
         n_slots = parts["desired_goal"].shape[0]
-        fixed = _FRAME_FEATURES + 5 * _N_PERIODS + 6 * n_free - 2 + 2 * n_slots
+        fixed = FRAME_FEATURES + 5 * N_PERIODS + 6 * n_free - 2 + 2 * n_slots
+        fixed += parts["summary"].shape[0] if "summary" in parts else 0
         super().__init__(observation_space, hidden_size + fixed)
-        self.gru = nn.GRU(_FRAME_FEATURES, hidden_size)
+        self.gru = nn.GRU(FRAME_FEATURES, hidden_size)
         # Each frame has a share in five overlapping periods, much as it depends on the curve's five control points.
-        times = torch.linspace(0, _N_PERIODS - 1, N_FRAMES)
-        self.register_buffer("periods", (1 - (times - torch.arange(_N_PERIODS)[:, None]).abs()).clamp(min=0), False)
+        times = torch.linspace(0, N_PERIODS - 1, N_FRAMES)
+        self.register_buffer("periods", (1 - (times - torch.arange(N_PERIODS)[:, None]).abs()).clamp(min=0), False)
 
     def forward(self, observations: dict[str, torch.Tensor]) -> torch.Tensor:
         """Map observations to features."""
@@ -47,8 +46,6 @@ class ScenarioGRU(BaseFeaturesExtractor):
         nearest = torch.softmax((distance.amin(dim=0) - distance).clamp(min=-15), dim=0)  # (frames, batch)
         # These features say when the approach is closest, which way the ego lies then, and when the motion is harsh.
         timed = torch.cat([nearest[:, None], nearest[:, None] * frames[:, :2], frames[:, 2:4] / 3], dim=1)
-        desired = observations["desired_goal"]
-        excess = observations["achieved_goal"] - desired
         fixed = [
             (nearest[:, None] * frames).sum(dim=0),
             self.periods @ timed.flatten(1),
@@ -56,7 +53,30 @@ class ScenarioGRU(BaseFeaturesExtractor):
         ]
         state = self.gru(frames.transpose(1, 2).contiguous())[1][0]
         scenario = torch.cat([part.reshape(-1, len(state)) for part in fixed]).T
-        return torch.cat([state, scenario, _squash(4 * excess), _squash(desired)], dim=1)
+        return torch.cat([state, scenario, *_summary_and_goals(observations)], dim=1)
+
+
+class ScenarioSummary(BaseFeaturesExtractor):
+    """Passes on the observation's `summary` and both goals. It has no weights, so an update costs little."""
+
+    def __init__(self, observation_space: spaces.Dict) -> None:
+        parts = getattr(observation_space, "spaces", {})
+        if "summary" not in parts:
+            raise InputError(
+                "ScenarioSummary needs the observations of AdvGoose-v0 for a goal with keep_clear. "
+                "Set that, or use ScenarioGRU."
+            )
+        super().__init__(observation_space, parts["summary"].shape[0] + 2 * parts["desired_goal"].shape[0])
+
+    def forward(self, observations: dict[str, torch.Tensor]) -> torch.Tensor:
+        """Map observations to features."""
+        return torch.cat(_summary_and_goals(observations), dim=1)
+
+
+def _summary_and_goals(observations: dict[str, torch.Tensor]) -> list[torch.Tensor]:
+    desired = observations["desired_goal"]
+    summary = [observations["summary"]] if "summary" in observations else []
+    return [*summary, _squash(4 * (observations["achieved_goal"] - desired)), _squash(desired)]
 
 
 def _squash(values: torch.Tensor) -> torch.Tensor:

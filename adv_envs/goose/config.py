@@ -1,10 +1,14 @@
 """The arguments of `AdvGoose-v0`."""
 
 import dataclasses
+from collections.abc import Mapping, Sequence
 from typing import Any
+
+import numpy as np
 
 from adv_envs._support.arguments import check_choice, check_flag, check_number, checked_pair
 from adv_envs.core.config import SceneConfig
+from adv_envs.errors import InputError
 from adv_envs.goose.goals import load_goal
 from adv_envs.scenes import Data
 
@@ -20,12 +24,13 @@ class GooseConfig(SceneConfig):
 
     Attributes:
         goal: A preset's name, a YAML file, a dict or a `Goal`. It is kept as a `Goal`.
+        bounds: Other bounds than the goal's, by measure. From a list, each episode draws one.
         ego: "idm", "replay", or a policy for `AdvWaymo-v0`: a model, a callable or "module:name".
         layout: The layout of that policy's observations.
         motion: "curve" puts the opponent on the curve. "tracked" replays its first second and then has it drive
             after the curve within a car's limits, as an adversary of `AdvWaymo-v0` does. As there, a replayed
             ego then ends the scenario when it arrives.
-        reward: "dense" or "sparse".
+        reward: "dense", "log" or "sparse". Under "log", a far miss costs only a little more than a near one.
         terminate_on_success: Whether meeting the goal ends the episode.
         n_actions: Actions until the episode is truncated.
         degree: The curve's degree.
@@ -43,6 +48,7 @@ class GooseConfig(SceneConfig):
     env_id = "AdvGoose-v0"
 
     goal: Any = "collision"
+    bounds: Mapping[str, float | Sequence[float]] | None = None
     ego: Any = "idm"
     layout: str = "default"
     motion: str = "curve"
@@ -63,11 +69,14 @@ class GooseConfig(SceneConfig):
     def __post_init__(self) -> None:
         super().__post_init__()
         object.__setattr__(self, "goal", load_goal(self.goal))
+        for measure, choices in self.bound_choices().items():
+            for bound in choices:
+                self.goal.desired({measure: bound})
         if isinstance(self.ego, str) and ":" not in self.ego:
             check_choice("ego", self.ego, ("idm", "replay"))
         check_choice("layout", self.layout, ("default", "metadrive"))
         check_choice("motion", self.motion, ("curve", "tracked"))
-        check_choice("reward", self.reward, ("dense", "sparse"))
+        check_choice("reward", self.reward, ("dense", "log", "sparse"))
         for name in ("terminate_on_success", "keep_static"):
             check_flag(name, getattr(self, name))
         check_number("n_actions", self.n_actions, 1, 10**9, integer=True)
@@ -79,6 +88,17 @@ class GooseConfig(SceneConfig):
             check_number(name, getattr(self, name), 0, 10)
         for name in ("other_ego_prob", "other_opponent_prob", "mirror_prob"):
             check_number(name, getattr(self, name), 0, 1)
+
+    def bound_choices(self) -> dict[str, list[float]]:
+        """Return `bounds` with a list for each measure."""
+        if not isinstance(self.bounds, Mapping | None):
+            raise InputError(f"bounds={self.bounds!r} is not a dict. Give one such as {{'min_gap': [1, 2]}}.")
+        given = (self.bounds or {}).items()
+        choices = {measure: np.array(bounds, object).ravel().tolist() for measure, bounds in given}
+        for measure in choices:
+            if not choices[measure]:
+                raise InputError(f"bounds has an empty list for {measure}. Give at least one bound.")
+        return choices
 
     def source(self) -> Data:
         """Return `data`, or the synthetic scenes that suit the goal."""

@@ -31,6 +31,7 @@ class AdvGooseEnv(_GoalFace, TaskEnv):
     | Key             | Observation                                                                       |
     |-----------------|-----------------------------------------------------------------------------------|
     | `observation`   | 19 frames of the opponent, the ego and three others, 8 values each; then the curve |
+    | `summary`       | the deciding moments, the road and hints, if the goal has `keep_clear`            |
     | `achieved_goal` | the weighted measure of each constraint                                           |
     | `desired_goal`  | the weighted bound of each                                                        |
 

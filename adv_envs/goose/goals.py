@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from adv_envs._support.arguments import check_choice, check_flag, check_keywords, check_number, suggest
-from adv_envs._support.arrays import FloatArray
+from adv_envs._support.arrays import BoolArray, FloatArray
 from adv_envs._support.yaml_files import read_mapping
 from adv_envs.errors import InputError
 from adv_envs.goose.simulation import MAX_GAP, MAX_TTC, MEASURE_NAMES
@@ -43,6 +43,9 @@ ROLES = ("nearest", "ahead", "beside", "blocked")
 GOAL_RANGE = 1000.0  # of a goal's slots, which hold a weight times a measure
 _KINDS = ("at_most", "at_least", "equal")
 _CAR_LIMITS = {"max_accel": 8.0, "max_yaw_rate": 0.7, "max_reverse": 1.0}
+# The weights make a touch count as much as missing the ego by some metres.
+_CLEAR = {"off_road": {"at_most": 0.0, "weight": 4.0}, "others_gap": {"at_least": 0.1, "weight": 2.0}}
+_CLEAR_KINDS = (("off_road", "at_most"), ("others_gap", "at_least"))
 
 
 class Constraint(NamedTuple):
@@ -74,6 +77,8 @@ class Goal:
         opponent: Whose curve is bent: "nearest", "ahead" of the ego, "beside" it, or ahead and "blocked".
         car_limits: Whether to add max_accel <= 8, max_yaw_rate <= 0.7 and max_reverse <= 1, where there is no bound.
         name: For reports.
+        keep_clear: Whether the opponent must stay on the road and clear of third parties. This adds off_road <= 0 and
+            others_gap >= 0.1 where those have no bound, and shows the road to the designer. None follows `car_limits`.
 
     Attributes:
         slots: The constraints, in the order of `desired_goal`.
@@ -85,10 +90,13 @@ class Goal:
         opponent: str = "nearest",
         car_limits: bool = True,
         name: str = "custom",
+        keep_clear: bool | None = None,
     ) -> None:
         self.opponent, self.name = _word(opponent), str(name)
         check_choice("opponent", self.opponent, ROLES)
         check_flag("car_limits", car_limits)
+        self.keep_clear = car_limits if keep_clear is None else keep_clear
+        check_flag("keep_clear", self.keep_clear)
         if not isinstance(constraints, Mapping) or not constraints:
             raise InputError(f"constraints is {constraints!r}. Give bounds by measure, as in min_gap: {{at_most: 0}}.")
         given = [(_word(measure), bounds) for measure, bounds in constraints.items()]
@@ -98,10 +106,12 @@ class Goal:
             )
         limits = _CAR_LIMITS if car_limits else {}
         given += [(measure, {"at_most": limit}) for measure, limit in limits.items() if measure not in dict(given)]
+        given += [entry for entry in _CLEAR.items() if self.keep_clear and entry[0] not in dict(given)]
         slots = [slot for measure, bounds in given for slot in _parse(measure, bounds, limits.get(measure))]
         self.slots = tuple(slots)
         self._check()
         self._columns = [MEASURE_NAMES.index(slot.measure) for slot in slots]
+        self._about_clear = np.array([(slot.measure, slot.kind) in _CLEAR_KINDS for slot in slots])
         self._weights = np.array([slot.weight for slot in slots])
         self._tolerances = self._scaled([slot.tolerance for slot in slots])
         self._caps_above, self._caps_below = (np.array([slot.kind != kind for slot in slots]) for kind in _KINDS[1::-1])
@@ -113,10 +123,13 @@ class Goal:
         return f"Goal({self.name}: {', '.join(map(str, self.slots))}; opponent {self.opponent})"
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Goal) and (self.slots, self.opponent) == (other.slots, other.opponent)
+        return isinstance(other, Goal) and self._key() == other._key()
 
     def __hash__(self) -> int:
-        return hash((self.slots, self.opponent))
+        return hash(self._key())
+
+    def _key(self) -> tuple[Any, ...]:
+        return self.slots, self.opponent, self.keep_clear
 
     def to_dict(self) -> dict[str, Any]:
         """Return the arguments that make an equal goal, as plain values."""
@@ -126,7 +139,8 @@ class Goal:
             entry[slot.kind] = slot.bound
             entry |= {"tolerance": slot.tolerance} if slot.kind == "equal" else {}
             entry |= {"tightest": slot.tightest} if slot.tightest != slot.bound else {}
-        return {"name": self.name, "opponent": self.opponent, "car_limits": False, "constraints": constraints}
+        arguments = {"name": self.name, "opponent": self.opponent, "car_limits": False, "constraints": constraints}
+        return arguments | ({"keep_clear": True} if self.keep_clear else {})
 
     def desired(self, bounds: Mapping[str, float] | None = None) -> FloatArray:
         """Return `desired_goal`. `bounds` replaces the bound of measures that have one slot."""
@@ -154,6 +168,10 @@ class Goal:
         """Return how far each constraint is from holding, weighted. The goal is met where all are 0."""
         over = np.asarray(achieved, np.float32) - np.asarray(desired, np.float32)
         return np.maximum(np.maximum(over * self._caps_above, -over * self._caps_below) - self._tolerances, 0)
+
+    def is_clear(self, excess: FloatArray) -> BoolArray:
+        """Return, given `excess`, whether the bounds that keep the opponent on the road and off third parties hold."""
+        return np.asarray(~excess[..., self._about_clear].any(axis=-1))
 
     def _scaled(self, values: ArrayLike) -> FloatArray:
         return np.clip(self._weights * values, -GOAL_RANGE, GOAL_RANGE).astype(np.float32)
@@ -240,7 +258,7 @@ def load_goal(goal: Goal | Mapping[str, Any] | str | os.PathLike[str]) -> Goal:
         return goal
     if isinstance(goal, Mapping):
         arguments = {_word(key): value for key, value in goal.items()}
-        check_keywords("A goal", arguments, ("constraints", "opponent", "car_limits", "name"))
+        check_keywords("A goal", arguments, ("constraints", "opponent", "car_limits", "name", "keep_clear"))
         if len(arguments) < len(goal):
             raise InputError(f"A goal has a key twice: {', '.join(map(str, goal))}. Give each once.")
         return Goal(arguments.pop("constraints", None), **arguments)

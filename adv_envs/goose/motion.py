@@ -10,7 +10,7 @@ from adv_envs._support.jit import kernel
 from adv_envs.adversaries.candidates import ATTACK_STEP
 from adv_envs.goose.nurbs import curve_point
 from adv_envs.sim.dynamics.kinematic import PREVIEW, chase, signed_speed
-from adv_envs.sim.geometry import norm, to_frame, turned
+from adv_envs.sim.geometry import clip, norm, to_frame, turned
 from adv_envs.sim.plans import OPPONENT_PLAN
 from adv_envs.sim.state import DT, Packed, Worlds
 
@@ -22,9 +22,11 @@ DESIGN = np.dtype(
         ("half_width", "f4"),
         ("top_speed", "f4"),  # What an IDM ego wants.
         ("n_frames", "i4"),  # Simulated before the stop.
+        ("other_row", "i4"),  # The third party that came nearest to the opponent, or -1,
+        ("other_step", "i4"),  # and when.
     ]
 )
-_SLOW = 2.0  # m/s; below it the tangent is too noisy to follow freely
+SLOW = 2.0  # m/s; below it the tangent is too noisy to follow freely
 _SLOW_CURVATURE = 0.3  # rad/m
 
 
@@ -38,6 +40,38 @@ class Designs(NamedTuple):
     measures: FloatArray  # Of the last simulation, (n_worlds, n_measures).
     logs: Records  # POSE without holes, (n_worlds, max_steps)
     egos: Records  # An ACTOR that stands for the ego during a simulation, (n_worlds,)
+
+
+class BendLimits(NamedTuple):
+    """How much a full action changes a point [m] or a weight's logarithm, and how far each may be from the fit."""
+
+    step_x: float
+    step_y: float
+    range_x: float
+    range_y: float
+    weight_step: float
+    weight_range: float
+
+
+@kernel
+def bend_curves(worlds: Worlds, designs: Designs, chosen: IntArray, moves: FloatArray, limits: BendLimits) -> None:
+    """Bend the curve of each chosen world by its row of `moves`."""
+    for i, w in enumerate(chosen):
+        bend_curve(designs.points[w], designs.weights[w], designs.fitted[w], moves[i], worlds.state[w].side, limits)
+
+
+@kernel
+def bend_curve(
+    points: FloatArray, weights: FloatArray, fitted: FloatArray, move: FloatArray, side: float, limits: BendLimits
+) -> None:
+    """Move a curve's free weights, x and y by that many full actions."""
+    n_free, heaviest = len(weights) - 1, math.exp(limits.weight_range)
+    for i in range(1, len(weights)):
+        weights[i] = clip(weights[i] * math.exp(limits.weight_step * move[i - 1]), 1 / heaviest, heaviest)
+        x = points[i, 0] + move[n_free + i - 1] * limits.step_x
+        y = points[i, 1] + move[2 * n_free + i - 1] * side * limits.step_y
+        points[i, 0] = clip(x, fitted[i, 0] - limits.range_x, fitted[i, 0] + limits.range_x)
+        points[i, 1] = clip(y, fitted[i, 1] - limits.range_y, fitted[i, 1] + limits.range_y)
 
 
 @kernel
@@ -97,7 +131,7 @@ def _heading(before: Record, vx: float, vy: float) -> tuple[float, float]:
         return float(before.cos), float(before.sin)
     forward, left = to_frame(before, vx / speed, vy / speed)
     way, most = math.copysign(1.0, forward), _SLOW_CURVATURE * speed * DT
-    if speed < _SLOW and abs(left) > most - most**3 / 6:
+    if speed < SLOW and abs(left) > most - most**3 / 6:
         return turned(before.cos, before.sin, math.copysign(most, way * left))
     return way * vx / speed, way * vy / speed
 

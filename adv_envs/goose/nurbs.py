@@ -1,4 +1,4 @@
-"""NURBS curves over time. geomdl fits them; a basis matrix evaluates many at once."""
+"""NURBS curves over time. One basis matrix fits and evaluates all the curves of a length."""
 
 import functools
 
@@ -9,9 +9,6 @@ from numpy.typing import ArrayLike
 from adv_envs._support.arrays import FloatArray
 from adv_envs._support.jit import kernel
 from adv_envs.errors import InputError
-from adv_envs.sim.state import DT
-
-_TIME_SCALE = 1e4  # m/s; so much faster than any car that a chord's length measures time alone
 
 
 def basis_matrix(knots: ArrayLike, degree: int, parameters: ArrayLike) -> FloatArray:
@@ -37,11 +34,12 @@ def time_basis(n_steps: int, degree: int, n_points: int) -> FloatArray:
 def fit_track(positions: FloatArray, degree: int, n_points: int) -> FloatArray:
     """Return control points, shape (n_points, 2), for positions at even times, shape (n_steps, 2).
 
-    geomdl places samples by chord length, which would erase the speed profile and divide by zero on a parked car.
-    A third coordinate that runs with the clock prevents both.
+    The curve keeps both ends, and fits the rest by least squares. geomdl's fit places samples by chord length instead
+    of time, which would erase the speed profile and divide by zero on a parked car.
     """
-    timed = np.column_stack([positions, _TIME_SCALE * DT * np.arange(len(positions))])
-    return np.array(fitting.approximate_curve(timed.tolist(), degree, ctrlpts_size=n_points).ctrlpts)[:, :2]
+    basis, ends = time_basis(len(positions), degree, n_points), positions[[0, -1]]
+    inner = np.linalg.lstsq(basis[:, 1:-1], positions - basis[:, [0, -1]] @ ends, rcond=None)[0]
+    return np.vstack([ends[0], inner, ends[1]])
 
 
 def evaluate_curves(basis: ArrayLike, points: ArrayLike, weights: ArrayLike) -> FloatArray:

@@ -9,6 +9,7 @@ from gymnasium import spaces
 from adv_envs._support.arrays import FloatArray, IntArray, Record
 from adv_envs._support.jit import kernel
 from adv_envs.goose.motion import Designs
+from adv_envs.goose.summary import summary_size
 from adv_envs.sim.geometry import clip, norm, to_frame, turn_between
 from adv_envs.sim.map.routes import ego_row
 from adv_envs.sim.plans import OPPONENT_PLAN
@@ -33,9 +34,10 @@ class DesignerSpace(spaces.Dict):
     @classmethod
     def create(cls, env_kwargs: dict[str, Any], n_slots: int, goal_range: float) -> "DesignerSpace":
         """Return the space for a curve and a goal."""
-        size = FRAMES_SIZE + 3 * (env_kwargs["n_points"] - 1)
+        size, has_summary = FRAMES_SIZE + 3 * (env_kwargs["n_points"] - 1), env_kwargs["goal"].get("keep_clear")
         goals = {key: spaces.Box(-goal_range, goal_range, (n_slots,)) for key in ("achieved_goal", "desired_goal")}
-        space = cls({**goals, "observation": spaces.Box(-BOUND, BOUND, (size,), np.float32)})
+        sizes = {"observation": size} | ({"summary": summary_size(env_kwargs["n_points"])} if has_summary else {})
+        space = cls(goals | {key: spaces.Box(-BOUND, BOUND, (size,), np.float32) for key, size in sizes.items()})
         space.env_kwargs = env_kwargs
         return space
 

@@ -4,13 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from adv_envs._support.arrays import FloatArray, Records
+from adv_envs._support.arrays import BoolArray, FloatArray, Records
 from adv_envs._support.jit import kernel
 from adv_envs.scenes import Scene, TrackKind
 from adv_envs.sim.bank import SceneBank
+from adv_envs.sim.contact import solid_lines
 from adv_envs.sim.geometry import LEVEL_GAP, to_frame
+from adv_envs.sim.map.blocks import touches_forbidden
 from adv_envs.sim.map.routes import project
-from adv_envs.sim.state import DT, make_poses
+from adv_envs.sim.state import DT, Packed, make_poses
 
 WHO_SUITS = {
     "nearest": "comes within 20 m of the ego",
@@ -29,12 +31,19 @@ class Roles(NamedTuple):
     blocker: int = -1
 
 
-def find_roles(bank: SceneBank, scene: int, ego_choice: int, role: str) -> list[Roles]:
-    """Return the roles for each vehicle of a packed scene that suits as the opponent, the first choice first."""
+def find_roles(bank: SceneBank, scene: int, ego_choice: int, role: str, on_road: bool = False) -> list[Roles]:
+    """Return the roles for each vehicle of a packed scene that suits as the opponent, the first choice first.
+
+    With `on_road`, a vehicle that starts on a road edge does not suit: no curve could keep it on the road.
+    """
     tracks, log = bank.store.rows("tracks", scene), bank.log(scene)
     ego = bank.store.rows("egos", scene)[ego_choice]
     present = (tracks["kind"] == TrackKind.VEHICLE) & log["valid"][0] & (np.arange(len(tracks)) != ego)
     able = present & (2 * log["valid"].sum(axis=0) >= len(log))
+    if on_road:
+        off_road = np.empty(len(tracks), bool)
+        _start_off_road(bank.packed, scene, off_road)
+        able &= ~off_road
     blockers = np.full(len(tracks), -1)
     if role == "nearest":
         ego_log = log[:, ego, None]
@@ -91,3 +100,13 @@ def _place_on_route(route: Records, poses: Records, out: FloatArray) -> None:
         out[i, 0] = along if abs(pose.z - route[cursor].z) <= LEVEL_GAP else np.inf
         out[i, 1], out[i, 2] = abs(lateral), to_frame(route[cursor], pose.cos, pose.sin)[0]
         out[i, 3] = np.hypot(pose.vx, pose.vy)
+
+
+@kernel
+def _start_off_road(packed: Packed, index: int, out: BoolArray) -> None:
+    """Write for each of a scene's tracks whether it touches a road edge or a solid yellow line at the first step."""
+    scene = packed.index[index]
+    bounds, blocks = solid_lines(packed, scene)
+    for row in range(len(out)):
+        track, pose = packed.tracks[scene.tracks + row], packed.log[scene.log + row]
+        out[row] = touches_forbidden(bounds, blocks, pose, track.half_length, track.half_width)

@@ -54,9 +54,29 @@ def simulate(
         design.n_frames = _run(route_of(packed, scene, row), on_path, design, plan, ego, trail, by_idm, out)
         _measure_limits(plan[first_free_step:], out)
         played, tracks = plan[: design.n_frames], packed.tracks[scene.tracks :][: scene.n_tracks]
-        out[_OTHERS_GAP] = _gap_to_others(packed.log[scene.log :], tracks, row, design, played)
+        nearest = _gap_to_others(packed.log[scene.log :], tracks, row, design, played)
+        out[_OTHERS_GAP], design.other_row, design.other_step = nearest
         bounds, blocks = solid_lines(packed, scene)
         out[_OFF_ROAD] = off_road_share(bounds, blocks, played, design.half_length, design.half_width)
+
+
+@kernel
+def measure_contact(plan: Records, trail: Records, design: Record, first_free_step: int, out: FloatArray) -> None:
+    """Measure only the gap to an ego's trail and the opponent's limits, at a fraction of the cost of `simulate`."""
+    least, design.n_frames = MAX_GAP, 0
+    for step in range(len(plan)):
+        if least <= 0 or (step and not trail[step].valid):
+            break
+        least, design.n_frames = min(least, _gap_between(trail[step], plan[step], design)), step + 1
+    out[_GAP] = max(least, 0.0)
+    _measure_limits(plan[first_free_step:], out)
+
+
+@kernel
+def _gap_between(ego: Record, opponent: Record, design: Record) -> float:
+    if not on_same_level(opponent.z - ego.z, (opponent.x - ego.x) ** 2 + (opponent.y - ego.y) ** 2):
+        return MAX_GAP
+    return box_gap(ego, HALF_LENGTH, HALF_WIDTH, opponent, design.half_length, design.half_width)
 
 
 @kernel
@@ -89,9 +109,7 @@ def _run(
         other, reach = plan[step], len(route) if step % _FULL_SEARCH_EVERY == 0 else _NEAR
         cursor, along, lateral = project(route, cursor - reach, cursor + reach, other.x, other.y)
         out[_OFFSET], out[_FINAL_OFFSET] = max(out[_OFFSET], abs(lateral)), abs(lateral)
-        gap = MAX_GAP
-        if on_same_level(other.z - ego.z, (other.x - ego.x) ** 2 + (other.y - ego.y) ** 2):
-            gap = box_gap(ego, HALF_LENGTH, HALF_WIDTH, other, design.half_length, design.half_width)
+        gap = _gap_between(ego, other, design)
         if gap < least:
             least, out[_GAP], out[_LEAD] = gap, clip(gap, 0.0, MAX_GAP), along - ego.along
         if gap <= 0:
@@ -135,8 +153,9 @@ def _measure_limits(plan: Records, out: FloatArray) -> None:
 
 
 @kernel
-def _gap_to_others(log: Records, tracks: Records, ego: int, design: Record, plan: Records) -> float:
-    least = MAX_GAP
+def _gap_to_others(log: Records, tracks: Records, ego: int, design: Record, plan: Records) -> tuple[float, int, int]:
+    """Return the opponent's least gap to a third party, with that one's row (or -1) and the step."""
+    least, nearest, when = MAX_GAP, -1, 0
     for step in range(len(plan)):
         pose, poses = plan[step], log[step * len(tracks) :]
         for row in range(len(tracks)):
@@ -148,7 +167,8 @@ def _gap_to_others(log: Records, tracks: Records, ego: int, design: Record, plan
                 continue
             if on_same_level(other.z - pose.z, squared):
                 gap = box_gap(pose, design.half_length, design.half_width, other, track.half_length, track.half_width)
-                least = min(least, gap)
+                if gap < least:
+                    least, nearest, when = gap, row, step
         if least <= 0:
-            return 0.0
-    return least
+            break
+    return max(least, 0.0), nearest, when

@@ -18,6 +18,7 @@ from adv_envs.goose.config import DESIGN_ARGUMENTS, GooseConfig
 from adv_envs.goose.design_batch import DesignBatch
 from adv_envs.goose.goals import GOAL_RANGE, Goal
 from adv_envs.goose.observation import DesignerSpace
+from adv_envs.goose.prospects import Prospects
 from adv_envs.goose.roles import WHO_SUITS, Roles, find_roles
 from adv_envs.goose.simulation import MEASURE_NAMES
 from adv_envs.scenes import Scene, SceneSet
@@ -56,12 +57,16 @@ class GooseTask(EpisodicTask):
     def __init__(self, n_worlds: int, config: GooseConfig) -> None:
         self.goal: Goal = config.goal
         n_slots = len(self.goal.slots)
-        fields = [("desired", "f4", (n_slots,)), ("success", "?"), ("solved_at_reset", "?")]
+        fields: list[Any] = [("desired", "f4", (n_slots,)), ("success", "?"), ("solved_at_reset", "?")]
+        # The episode's curve that came nearest to the goal while it kept clear. Without one the distance is infinite.
+        fields += [("kept_distance", "f4"), ("kept_points", "f8", (config.n_points, 2))]
+        fields += [("kept_weights", "f8", (config.n_points,))]
         super().__init__(n_worlds, config, episode_dtype(*fields))
         self.observation_space = DesignerSpace.create(config.design(), n_slots, GOAL_RANGE)
         self.action_space = spaces.Box(-1.0, 1.0, (3 * (config.n_points - 1),), np.float32)
         self.scenes = drivable_split(config.source(), config.split, config.skip_bad)
         self.batch = DesignBatch(shared_bank(self.scenes, config.keep_static), n_worlds, config)
+        self._prospects = Prospects(self.batch.engine.bank, config) if self.goal.keep_clear else None
         self._scene_ids = np.array(self.scenes.ids, object)
         self._possible_roles: dict[int, list[list[Roles]]] = {}
         if not any(self.possible_roles(scene)[0] for scene in range(len(self.scenes))):
@@ -73,11 +78,13 @@ class GooseTask(EpisodicTask):
             bank = self.batch.engine.bank
             bank.load(np.array([scene]))
             ego_choices = range(len(bank.store.rows("egos", scene)) if self.config.other_ego_prob else 1)
+            role, keep_clear = self.goal.opponent, self.goal.keep_clear
             recorded, *others = [
-                find_roles(bank, scene, ego_choice, self.goal.opponent) if self.batch.is_long_enough(scene) else []
+                find_roles(bank, scene, ego_choice, role, keep_clear) if self.batch.is_long_enough(scene) else []
                 for ego_choice in ego_choices
             ]
-            self._possible_roles[scene] = [recorded, *filter(None, others)]
+            choices = [recorded, *filter(None, others)]
+            self._possible_roles[scene] = self._prospects.best_first(choices) if self._prospects else choices
         return self._possible_roles[scene]
 
     def playable(self) -> IntArray:
@@ -95,7 +102,8 @@ class GooseTask(EpisodicTask):
     def compute_reward(self, achieved_goal: ArrayLike, desired_goal: ArrayLike, info: Any = None) -> FloatArray:
         """Return the reward for goals of any leading shape: 0 where the goal is met, and -1 or less elsewhere."""
         distance = self.goal.excess(achieved_goal, desired_goal).sum(axis=-1)
-        missed = 1 + np.minimum(distance, _MAX_DISTANCE) * (self.config.reward == "dense")
+        counted = np.minimum(distance, _MAX_DISTANCE) * (self.config.reward != "sparse")
+        missed = 1 + (np.log1p(4 * counted) / 3 if self.config.reward == "log" else counted)
         return np.where(distance > 0, -missed, np.float32(0))
 
     def compute_terminated(self, achieved_goal: ArrayLike, desired_goal: ArrayLike, info: Any = None) -> BoolArray:
@@ -103,19 +111,25 @@ class GooseTask(EpisodicTask):
         return (self.compute_reward(achieved_goal, desired_goal) == 0) & self.config.terminate_on_success
 
     def step(self, actions: ArrayLike) -> tuple[Observations, FloatArray, BoolArray, BoolArray, Columns]:
-        """Bend each curve, and play its whole scenario."""
+        """Bend each curve, and play its whole scenario.
+
+        Under `keep_clear`, an episode that would end off the road or in a third party ends with its best clear curve.
+        """
         worlds, episodes = self.running(), self.episodes
         self.batch.bend(worlds, self.checked_actions(actions)[worlds].clip(-1, 1))
         self.batch.simulate(worlds)
+        episodes["step"][worlds] += 1
+        out_of_actions = episodes["step"] >= self.config.step_limit(self.config.n_actions)
+        if self.goal.keep_clear:
+            unclear = worlds[~self._keep_if_nearer(worlds)]
+            self._return_to_kept(unclear[out_of_actions[unclear]])
         observations = self._observe(self.all_worlds)
         rewards, costs = np.zeros((2, self.n_worlds), np.float32)
         rewards[worlds] = self.compute_reward(observations["achieved_goal"], observations["desired_goal"])[worlds]
         measures = dict(zip(MEASURE_NAMES, self.batch.designs.measures.T.copy(), strict=True))
         costs[worlds] = measures["min_gap"][worlds] <= 0
-        episodes["step"][worlds] += 1
         episodes["success"][worlds] = rewards[worlds] == 0
         episodes["terminated"] = episodes["success"] & self.config.terminate_on_success
-        out_of_actions = episodes["step"] >= self.config.step_limit(self.config.n_actions)
         episodes["truncated"] = out_of_actions & ~episodes["terminated"]
         return (
             observations,
@@ -180,7 +194,7 @@ class GooseTask(EpisodicTask):
     def _start(self, worlds: IntArray, options: Sequence[dict[str, Any]] | None) -> None:
         config, episodes = self.config, self.episodes
         draws, all_roles = self.uniforms(worlds, 6), []
-        mirrored, desired = draws[:, 5] < config.mirror_prob, np.tile(self.goal.desired(), (len(worlds), 1))
+        mirrored, desired = draws[:, 5] < config.mirror_prob, self._draw_desired(worlds)
         for i, option in enumerate(options or [{}] * len(worlds)):
             all_roles.append(self._draw_roles(worlds[i : i + 1], option.get("scene"), *draws[i, :5].tolist()))
             if "mirror" in option:
@@ -193,6 +207,36 @@ class GooseTask(EpisodicTask):
         episodes["desired"][worlds], episodes["success"][worlds] = desired, False
         achieved = self.goal.achieved(self.batch.designs.measures[worlds])
         episodes["solved_at_reset"][worlds] = self.compute_reward(achieved, desired) == 0
+        episodes["kept_distance"][worlds] = np.inf
+        if self.goal.keep_clear:
+            self._keep_if_nearer(worlds)
+
+    def _draw_desired(self, worlds: IntArray) -> FloatArray:
+        desired, usual = np.tile(self.goal.desired(), (len(worlds), 1)), self.goal.desired()
+        for measure, bounds in self.config.bound_choices().items():
+            options = np.array([self.goal.desired({measure: bound}) for bound in bounds])
+            drawn = options[(self.uniforms(worlds, 1)[:, 0] * len(bounds)).astype(int)]
+            desired = np.where(drawn != usual, drawn, desired)
+        return desired
+
+    def _keep_if_nearer(self, worlds: IntArray) -> BoolArray:
+        """Keep the curves that are clear and the nearest to their goals so far. Return which worlds are clear."""
+        episodes, designs = self.episodes, self.batch.designs
+        excess = self.goal.excess(self.goal.achieved(designs.measures[worlds]), episodes["desired"][worlds])
+        clear, distances = self.goal.is_clear(excess), excess.sum(axis=1)
+        nearer = clear & (distances < episodes["kept_distance"][worlds])
+        kept = worlds[nearer]
+        episodes["kept_distance"][kept] = distances[nearer]
+        episodes["kept_points"][kept], episodes["kept_weights"][kept] = designs.points[kept], designs.weights[kept]
+        return clear
+
+    def _return_to_kept(self, worlds: IntArray) -> None:
+        """Put the kept curves back, in those of some worlds that have one."""
+        episodes, designs = self.episodes, self.batch.designs
+        worlds = worlds[np.isfinite(episodes["kept_distance"][worlds])]
+        designs.points[worlds] = episodes["kept_points"][worlds]
+        designs.weights[worlds] = episodes["kept_weights"][worlds]
+        self.batch.simulate(worlds)
 
     def _draw_roles(
         self,
@@ -214,9 +258,10 @@ class GooseTask(EpisodicTask):
         return choices[int(which * len(choices)) if other < self.config.other_opponent_prob else 0]
 
     def _nobody_to_bend(self, subject: str) -> SceneError:
+        on_road = "starts on the road, " if self.goal.keep_clear else ""
         return SceneError(
             f"{subject} to bend for the goal {self.goal.name!r}. It needs a scene of over a second with a vehicle "
-            f"that is seen at the start and for half the scene, and {WHO_SUITS[self.goal.opponent]}. "
+            f"that is seen at the start and for half the scene, {on_road}and {WHO_SUITS[self.goal.opponent]}. "
             "Give other scenes or another goal."
         )
 

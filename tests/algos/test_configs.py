@@ -31,6 +31,7 @@ def test_each_block_trains_resumes_and_evaluates(path, env_id, block, tmp_path, 
     is_variant = path.parent.name == "variants"
     algo = VARIANT_ALGOS[path.stem.partition("_")[0]] if is_variant else path.stem
     settings = [f"{key}:{value}" for key, value in SMALL.items() if key in block]
+    settings += ["gradient_steps:2"] if path.stem == "droq_paper" else []
     flags = ["-f", tmp_path, "--save-replay-buffer", "--eval-episodes", 1, "--hyperparams", *settings]
     short = {"max_episode_steps": 4} | ({"data": "synthetic-cut_in:6"} if has_scenes(env_id) else {})
     run = train(algo, env_id, ["-n", 16, *flags, *(["--conf-file", path.stem] if is_variant else [])], **short)

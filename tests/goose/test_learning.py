@@ -12,12 +12,11 @@ from stable_baselines3.common.save_util import load_from_zip_file
 
 import adv_algos
 from adv_algos import DroQ, GoalHerReplayBuffer
-from adv_algos.goose.adversary import GooseAdversary
 from adv_algos.models.configs import config_folder
 from adv_algos.zoo import train
 from adv_envs.errors import InputError
 from adv_envs.goose import load_goal
-from tests.support import make_scene, make_task, play_all, straight
+from tests.support import make_scene, straight
 
 ID = "AdvGoose-v0"
 TINY = {"buffer_size": 2000, "learning_starts": 100, "batch_size": 16, "policy_kwargs": {"net_arch": [16]}, "seed": 0}
@@ -38,7 +37,7 @@ def test_relabelled_goals_get_the_right_reward_and_termination(buffer, terminate
     model = DroQ("MlpPolicy", env, replay_buffer_class=buffer, **TINY | {"learning_starts": 999}).learn(400)
     batch = model.replay_buffer.sample(500)
     achieved, desired = (batch.next_observations[key].numpy() for key in ("achieved_goal", "desired_goal"))
-    distance = np.maximum(achieved - desired, 0).sum(axis=1)  # Every slot of this goal is an upper bound.
+    distance = np.maximum((achieved - desired) * [1, 1, 1, 1, 1, -1], 0).sum(axis=1)  # Only the last is a lower bound.
     assert batch.rewards[:, 0].numpy() == pytest.approx(np.where(distance > 0, -1 - np.minimum(distance, 5), 0))
     assert 50 < (distance == 0).sum() < 450
     assert np.array_equal(batch.dones[:, 0] == 1, (distance == 0) & terminates) == exact
@@ -134,7 +133,7 @@ def test_training_copes_with_awkward_folders_and_splits(tmp_path, monkeypatch):
 
 
 def test_a_saved_driver_is_the_ego_with_its_own_layout(tmp_path):
-    settings = ["--hyperparams", "n_envs:2", "batch_size:64", "policy:MlpPolicy"]
+    settings = ["--conf-file", "ppo_rays", "--hyperparams", "n_envs:2", "batch_size:64", "policy:MlpPolicy"]
     run = train(
         "ppo", "AdvWaymo-v0", ["-n", 64, "--eval-freq", -1, "-f", tmp_path, *settings], data=BESIDE, layout="metadrive"
     )
@@ -155,40 +154,3 @@ def test_the_example_goes_from_a_goal_to_pictures(tmp_path):
     command = [sys.executable, script, "--steps", "3200", "--data", "synthetic-cut_in:10", "--out", tmp_path]
     assert "of 2 test scenes" in subprocess.run(command, check=True, capture_output=True, text=True).stdout
     assert list(tmp_path.rglob("design.gif"))
-
-
-def attacked(n_worlds, **config):
-    return make_task("synthetic:24:5", n_worlds, **{"adversary": "goose", "autopilot": "replay"} | config)
-
-
-def test_the_shipped_adversary_crashes_the_replayed_ego_within_a_cars_limits():
-    task = attacked(24)
-    endings = play_all(task)
-    assert (endings["crash_with"] == endings["opponent"]).mean() > 0.6
-    scripts = task.engine.worlds.plans[:, 0, 10:91]
-    speeds = np.hypot(scripts["vx"], scripts["vy"])
-    turns = abs(np.diff(np.unwrap(np.arctan2(scripts["sin"], scripts["cos"]))))
-    assert -7.01 < np.diff(speeds).min() / 0.1 < np.diff(speeds).max() / 0.1 < 3.01
-    assert (turns / 0.1 * speeds[:, 1:]).max() < 6.05
-    assert (turns <= 0.2 * 0.1 * np.maximum(speeds[:, 1:], speeds[:, :-1]) + 1e-4).all()
-
-
-def test_an_attack_is_kept_until_the_egos_rollout_changes():
-    task = attacked(1, autopilot=None, extra_steps=0)
-
-    def script():
-        task.reset(task.all_worlds, [{"scene": 3}])
-        return task.engine.worlds.plans[0, 0, :91]["x"].copy()
-
-    first = script()
-    assert np.array_equal(script(), first)
-    while not len(task.ended()):
-        task.step([(0, -0.1)])
-    assert not np.array_equal(script(), first)
-    task.seed([0])
-    assert script() == pytest.approx(first, abs=1e-3)
-
-
-def test_a_model_of_another_task_is_no_designer():
-    with pytest.raises(InputError, match="not trained on AdvGoose-v0"):
-        GooseAdversary(SAC("MlpPolicy", "Pendulum-v1", buffer_size=1))

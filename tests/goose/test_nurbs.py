@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
-from geomdl import NURBS
+from geomdl import NURBS, fitting
 from hypothesis import given
 from hypothesis import strategies as st
 
 from adv_algos.models.tasks import make_task
 from adv_envs.errors import InputError
-from adv_envs.goose.nurbs import basis_matrix, evaluate_curves, time_basis
+from adv_envs.goose.nurbs import basis_matrix, evaluate_curves, fit_track, time_basis
 from tests.support import make_scene, straight
 
 SECONDS = 0.1 * np.arange(91)
@@ -22,6 +22,14 @@ def test_curves_match_geomdl(degree, n_inner, seed):
     curve.degree, curve.ctrlpts, curve.weights, curve.knotvector = degree, points.tolist(), weights.tolist(), knots
     ours = evaluate_curves(basis_matrix(knots, degree, parameters), points[None], weights[None])[0]
     assert ours == pytest.approx(np.array(curve.evaluate_list(parameters)), abs=1e-6)
+
+
+@pytest.mark.parametrize(("n_steps", "degree", "n_points"), [(91, 3, 5), (40, 2, 3), (60, 4, 9)])
+def test_a_fit_matches_geomdls_of_a_track_with_a_clock(n_steps, degree, n_points):
+    track = np.random.default_rng(0).normal(1, 0.5, (n_steps, 2)).cumsum(axis=0)
+    timed = np.column_stack([track, 1e4 * np.arange(n_steps)])  # A chord's length then measures time alone.
+    expected = np.array(fitting.approximate_curve(timed.tolist(), degree, ctrlpts_size=n_points).ctrlpts)[:, :2]
+    assert fit_track(track, degree, n_points) == pytest.approx(expected, abs=1e-4)
 
 
 def test_the_inner_knot_depends_only_on_the_length():

@@ -109,7 +109,7 @@ def test_the_observation_holds_the_opponent_the_ego_and_the_nearest():
     assert not frames[:, 4].any()
 
 
-@pytest.mark.parametrize("reward", ["dense", "sparse"])
+@pytest.mark.parametrize("reward", ["dense", "log", "sparse"])
 def test_compute_reward_gives_the_steps_reward_for_any_leading_shape(reward):
     env = gymnasium.make_vec(ID, 32, data="synthetic:10", reward=reward, terminate_on_success=False)
     env.reset(seed=0)
@@ -133,6 +133,16 @@ def test_a_reset_can_ask_for_other_bounds():
     assert task.start_info(task.all_worlds)["solved_at_reset"][0]
     with pytest.raises(InputError, match="tightest"):
         task.reset(task.all_worlds, [{"bounds": {"min_gap": 0}}])
+
+
+def test_each_episode_draws_its_bounds_from_the_lists():
+    goal = {"constraints": {"min_gap": {"equal": 1, "tolerance": 0.5}, "lead": {"at_least": 2}}, "car_limits": False}
+    task = started("synthetic:1", 40, goal=goal, bounds={"min_gap": [1, 3], "lead": (0, 1)})
+    drawn = task.observe(task.all_worlds)["desired_goal"] / [0.1, 0.2]
+    assert np.unique(drawn.round(3), axis=0).tolist() == [[1, 0], [1, 1], [3, 0], [3, 1]]
+    for bounds, message in (({"lead": 3}, "tightest"), ({"lead": []}, "empty"), ({"led": 1}, "lead"), (2, "dict")):
+        with pytest.raises(InputError, match=message):
+            make_task(ID, 1, goal=goal, bounds=bounds)
 
 
 def test_a_scene_with_nobody_to_bend_is_refused_or_never_drawn():

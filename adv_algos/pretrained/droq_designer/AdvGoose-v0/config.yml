@@ -1,4 +1,5 @@
 env_kwargs:
+  data: synthetic-cut_in
   degree: 3
   goal:
     car_limits: false
@@ -18,19 +19,27 @@ env_kwargs:
       min_gap:
         at_most: 0.0
         weight: 0.1
+      off_road:
+        at_most: 0.0
+        weight: 4.0
+      others_gap:
+        at_least: 0.1
+        weight: 2.0
+    keep_clear: true
     name: cut_in
     opponent: beside
   mirror_prob: 0.5
   motion: curve
   n_points: 5
-  other_ego_prob: 0.7
-  other_opponent_prob: 0.3
+  other_ego_prob: 0.4
+  other_opponent_prob: 0.15
   point_range:
-  - 25.0
-  - 10.0
+  - 40
+  - 15
   point_step:
   - 5.0
   - 2.0
+  reward: log
   split: train
   weight_range: 1.0
   weight_step: 0.2
