@@ -14,6 +14,8 @@ PRETRAINED = {
     "gail_driver": ("Intersim-v0", "GAIL, imitating synthetic drivers"),
     "shail_driver": ("SafeIntersim-v0", "SHAIL, imitating synthetic drivers"),
 }
+# The YAML file in `variants` that a model goes on learning with, if it is not the algorithm's default.
+VARIANTS = {"ppo_driver": "ppo_rays"}
 
 
 def located(policy: Any) -> Any:

@@ -214,4 +214,7 @@ def check_policy_reads(policy: str, layout: str, algo: str) -> None:
         suited = "MlpPolicy"
     else:
         return
-    raise InputError(f"{policy} cannot read layout={layout!r}. Add: --hyperparams policy:{suited}")
+    remedy = f"Add: --hyperparams policy:{suited}"
+    if (algo, layout) == ("ppo", "risks"):
+        remedy = f"Give --conf-file ppo_rays for the default layout, or else: --hyperparams policy:{suited}"
+    raise InputError(f"{policy} cannot read layout={layout!r}. {remedy}")

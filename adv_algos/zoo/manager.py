@@ -88,7 +88,8 @@ class BatchedExperimentManager(BaseManager):
         # `_with_trial` applies the trial. The zoo would skip trial 0, and let a trial replace `policy_kwargs` whole.
         self._trial_id, self.trial_id = self.trial_id, None
         self._trial_policy: dict[str, Any] = {}
-        shipped = config_folder() / f"{self.algo if flags.conf_file is None else 'variants/' + flags.conf_file}.yml"
+        variant = flags.conf_file or (resumed.variant if resumed else None)
+        shipped = config_folder() / f"{self.algo if variant is None else 'variants/' + variant}.yml"
         if shipped.is_file():
             self.config = str(shipped)
 

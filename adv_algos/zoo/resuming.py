@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any, Self
 
 from adv_algos.common.schedules import Stage
-from adv_algos.models.pretrained import located
+from adv_algos.models.pretrained import VARIANTS, located
 from adv_algos.models.runs import BEST_MODEL, SavedModel
 from adv_algos.models.seen_scenes import SeenScenes
 from adv_algos.models.stored_arguments import check_restored
@@ -22,7 +22,7 @@ class Resumed:
 
     Attributes:
         model: The model's file and its run.
-        is_pretrained: Whether it ships with the package. Such a model counts as finished, and takes the shipped YAML.
+        is_pretrained: Whether it ships with the package. Such a model counts as finished, and takes a shipped YAML.
     """
 
     model: SavedModel
@@ -33,6 +33,11 @@ class Resumed:
         """Open a `.zip`, the latest model of a run folder, or a pretrained model."""
         path = located(name)
         return cls(SavedModel.find(path, latest=True), path is not name)
+
+    @property
+    def variant(self) -> str | None:
+        """The shipped variant that a pretrained model takes in place of its algorithm's YAML, or None."""
+        return VARIANTS.get(self.model.path.parent.name) if self.is_pretrained else None
 
     def check(self, algo: str) -> None:
         """Refuse a model that cannot go on under this algorithm."""
@@ -57,10 +62,15 @@ class Resumed:
 
     def env_kwargs(self, written: Mapping[str, Any], env_id: str, conf_file: str | None) -> dict[str, Any]:
         """Return the environment's arguments, given those that the settings have."""
-        if self.keeps_settings(conf_file) or self.model.env_id != env_id:
+        has_run = self.model.env_id == env_id
+        # A model that a script saved has no run, but its action space holds its arguments, unless it is from 0.2.0.
+        own = self.model.settings()["action_space"].get("env_kwargs")
+        if self.keeps_settings(conf_file) or (not has_run and own is None and conf_file is not None):
             return dict(written)
         # A YAML file cannot change what the model's inputs and outputs mean, also where the model has the defaults.
         written = {key: value for key, value in written.items() if key not in ("layout", "action")}
+        if not has_run:
+            return dict(own or {}) | written
         if conf_file is None:
             return dict(written) | self.model.env_kwargs
         inherited = task_class(env_id).inherited_arguments  # They define what the model sees and does.

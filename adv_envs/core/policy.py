@@ -293,7 +293,8 @@ def check_drives_others(role: str, env_kwargs: Mapping[str, Any]) -> None:
         if (value := env_kwargs.get(name, usual)) not in (usual, *others):
             raise InputError(
                 f"The {role} has {name}={value!r}, with which it can only be the agent of AdvWaymo-v0. For a car that "
-                f"the environment drives, give a policy with {name}={usual!r}, or 'idm'."
+                f"the environment drives, give a policy with {name}={usual!r}, or 'idm'. "
+                "`adv train --conf-file ppo_rays` trains one."
             )
 
 

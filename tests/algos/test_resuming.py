@@ -68,6 +68,28 @@ def test_a_pretrained_model_resumes_by_its_name_at_a_fresh_rate(tmp_path, logged
     assert after.policy.parameters_to_vector() == pytest.approx(before.policy.parameters_to_vector(), abs=1e-3)
     # The shipped YAML has another action of the same shape, which would silently swap the model's controls.
     assert adv_algos.load_policy(tmp_path / "ppo" / "AdvWaymo-v0_1").env_kwargs.get("action", "pedals") == "pedals"
+    # It goes on with the settings that it learned with, and not with the default driver's further penalties.
+    resumed = SavedModel.find(tmp_path / "ppo" / "AdvWaymo-v0_1")
+    assert resumed.config["policy"] == "adv_algos.DriverPolicy"
+    assert "comfort_penalty" not in resumed.env_kwargs
+
+
+@pytest.mark.parametrize("own", [{}, {"layout": "risks", "action": "acceleration"}])
+def test_a_model_from_a_script_keeps_its_layout_and_action(tmp_path, own):
+    env = adv_algos.make_vec_env("AdvWaymo-v0", 2, 0, data="synthetic-cut_in:2", **own)
+    PPO("MlpPolicy", env, policy_kwargs=TINY, **ON_POLICY).save(tmp_path / "model.zip")
+    flags = ["-i", tmp_path / "model.zip", "-n", 8, "-f", tmp_path, *QUIET, *SMALL_PPO]
+    run = train("ppo", "AdvWaymo-v0", flags, data="synthetic-cut_in:4")
+    assert adv_algos.load_policy(run).env_kwargs == own
+
+
+def test_what_needs_the_default_layout_names_the_yaml_that_has_it(tmp_path, adv):
+    flags = ["train", "--algo", "ppo", "--data", "synthetic-cut_in:4", "-f", tmp_path]
+    own_opponent = ["--adversary", "seal", "--env-kwargs", "adversary_kwargs:dict(policy='driver')"]
+    for words in (own_opponent, ["--hyperparams", "policy:adv_algos.DriverPolicy"]):
+        status, _, err = adv(*flags, *words)
+        assert status == 2
+        assert "--conf-file ppo_rays" in err
 
 
 @pytest.mark.filterwarnings("ignore:.*custom `replay_buffer_class`")  # SB3 says so of its own n-step buffer.
