@@ -10,6 +10,7 @@ import adv_envs
 from adv_algos.campaign.config import UNATTACKED
 from adv_algos.campaign.encoding import decode, encode
 from adv_algos.campaign.leaderboard import sign_test
+from adv_algos.campaign.records import IncidentKind
 from adv_algos.campaign.summary import Interval, PolicySummary
 from adv_algos.evaluation.metrics import wilson_interval
 from adv_algos.hardening.run_files import AFTER, BEFORE, FORMAT_VERSION, HTML_FILE, JSON_FILE, Training
@@ -22,14 +23,19 @@ TITLES = {
     "vehicle_scene_rate": "with a vehicle",
     "pedestrian_scene_rate": "with a pedestrian",
     "cyclist_scene_rate": "with a cyclist",
+    "off_road_scene_rate": "Scenes in which it left the road",
+    "needless_braking_scene_rate": "Scenes in which it braked hard for nothing",
     "crash_rate_under_cat": "Crashes of all kinds under cat",
+    "success_rate_under_cat": "Success under cat",
     "success_rate": "Success without attack",
     "route_completion": "Route completion",
     "route_completion_at_log_end": "Route completion at the log's end",
     "crash_rate": "Crashes of all kinds without attack",
-    "off_road_rate": "Off road",
+    "off_road_rate": "Off road without attack",
     "comfort_rate": "Comfortable",
 }
+# A driver can get rid of a crash by swerving off the road, or by braking for everybody.
+_INCIDENTS = {"off_road": IncidentKind.OFF_ROAD, "needless_braking": IncidentKind.BRAKING}
 _SIGNIFICANT = 0.05
 
 
@@ -113,9 +119,11 @@ def figures_of(report: Mapping[str, Any]) -> dict[str, Figure]:
     """Return the figure for each key of `TITLES`, given the content of a campaign's `report.json`."""
     summary = decode(PolicySummary, report["summary"])
     rates = {"at_fault": summary.at_fault_scene_rate, **summary.at_fault_scene_rates}
+    rates |= {name: summary.incidents[kind] / summary.scenes for name, kind in _INCIDENTS.items()}
     figures = {f"{kind}_scene_rate": Figure(x, wilson_interval(x, summary.scenes)) for kind, x in rates.items()}
     attacked, unattacked = summary.adversaries["cat"].first_pass, summary.adversaries[UNATTACKED].first_pass
-    figures["crash_rate_under_cat"] = Figure(attacked.figures["crash_rate"], attacked.intervals["crash_rate"])
+    for key in ("crash_rate", "success_rate"):
+        figures[f"{key}_under_cat"] = Figure(attacked.figures[key], attacked.intervals[key])
     return {key: figures.get(key) or Figure(unattacked.figures[key], unattacked.intervals[key]) for key in TITLES}
 
 

@@ -11,6 +11,7 @@ import torch
 
 import adv_algos
 from adv_algos.hardening import learner, run
+from adv_algos.hardening.report import figures_of
 from adv_algos.hardening.settings import HardeningSettings
 from adv_algos.hardening.validation import Score, best_round
 from adv_algos.models.runs import SavedModel
@@ -80,7 +81,12 @@ def test_a_driver_learns_from_its_findings_and_is_tested_on_unseen_scenes(adv, t
         report = adv_algos.load_report(out / name)
         assert {scenes.ids[episode["scene"]] for episode in report["episodes"]} == set(scenes.split("test").ids)
         assert result["test"][name]["at_fault_scene_rate"]["value"] == report["summary"]["at_fault_scene_rate"]
+        under_cat = report["summary"]["adversaries"]["cat"]["first_pass"]
+        assert result["test"][name]["success_rate_under_cat"]["value"] == under_cat["success_rate"]
         assert f'href="{name}/report.html"' in (out / "hardening.html").read_text()
+    report["summary"] |= {"scenes": 8, "incidents": {"left the road": 2, "braked hard for nothing": 1}}
+    figures = figures_of(report)
+    assert (figures["off_road_scene_rate"].value, figures["needless_braking_scene_rate"].value) == (0.25, 0.125)
     finished = contents(out)
     assert "Scenes with an at-fault crash" in adv("harden", start, "--out", out, *sizes)[1]
     assert contents(out) == finished
