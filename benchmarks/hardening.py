@@ -21,6 +21,7 @@ from adv_envs._support.files import write_atomically
 from adv_envs._support.keywords import StoreKeywords, parse_keyword
 
 STAGES = ("harden", "continue", "attack")
+ORDINARY_SPEED = 1.5  # Ordinary training is about this much faster than that of a round. The times are printed.
 
 
 def harden(arguments, budget):
@@ -44,18 +45,15 @@ def copy_as_finished(saved, path):
 
 
 def continue_training(arguments):
-    """Train the starting model for as many steps as fit into the hardening's time, at that training's speed.
-
-    The starting model's copy has the hardening's data, rewards and hyperparameters, so only the method differs.
-    """
-    out, path = arguments.out, arguments.out / "continued.json"
-    start, (total, training) = out / "hardened" / START_MODEL, hardening_seconds(out)
-    further = round(read_training(out / "hardened").settings["steps"] * total / training)
-    end = SavedModel.find(start).settings()["num_timesteps"] + further
+    """Train the run itself, with its own rewards, for as many steps as should fit into the hardening's time."""
+    out, path, start = arguments.out, arguments.out / "continued.json", SavedModel.find(arguments.run)
+    total, training = hardening_seconds(out)
+    further = round(read_training(out / "hardened").settings["steps"] * ORDINARY_SPEED * total / training)
+    end = start.settings()["num_timesteps"] + further
     record = json.loads(path.read_text()) if path.exists() else {"run": None, "steps": further, "seconds": 0.0}
     if record.get("finished"):
         return
-    source = record["run"] or copy_as_finished(SavedModel.find(start), out / START_MODEL)
+    source = record["run"] or copy_as_finished(start, out / START_MODEL)
     flags = ["-i", source, "-n", end, "-f", out / "continued", "--seed", arguments.seed, "--num-threads", 1]
     began = time.process_time()
     run = train(None, None, [*flags, "--save-freq", -1, "--eval-freq", further // 6], adversary="cat")

@@ -103,6 +103,7 @@ class HardeningReport:
         settings, start = HardeningSettings(**self.training.settings["settings"]), self.training.rounds[0].score
         assert start is not None
         words = {"success_rate": "less success", "route_completion": "less route", "crash_rate": "more crashes"}
+        words["off_road_rate"] = "more road departures"
         return {
             each.number: [words[name] for name in each.score.shortfalls(start, settings)]
             for each in self.training.rounds

@@ -192,5 +192,6 @@ def _describe(result: Round, count: int, seconds: float) -> str:
         line += f" | at fault in {result.at_fault} of {result.searched} training scenes"
     if score := result.score:
         line += f" | validation: at fault {score.at_fault_scene_rate:.0%}, success {score.success_rate:.0%}, "
-        line += f"route {score.route_completion:.0%}, crash {score.crash_rate:.1%}"
+        line += f"route {score.route_completion:.0%}, "
+        line += f"crash {score.crash_rate:.1%}, off road {score.off_road_rate:.1%}"
     return line

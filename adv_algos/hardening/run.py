@@ -24,6 +24,7 @@ from adv_algos.hardening.run_files import (
     FILES,
     ROUNDS_FILE,
     START_MODEL,
+    TEST_SCENES,
     Training,
     read_training,
     write_run,
@@ -38,6 +39,7 @@ from adv_algos.models.tasks import is_saved_model
 from adv_algos.zoo.resuming import Resumed
 from adv_algos.zoo.training import MAX_SEED
 from adv_envs._support.arguments import check_flag, check_number
+from adv_envs._support.files import write_atomically
 from adv_envs.errors import InputError, SceneError
 from adv_envs.scenes import load_scenes
 from adv_envs.scenes.stored_crash import POLICY_ARGUMENTS, WORLD_ARGUMENTS
@@ -92,8 +94,7 @@ def harden(
 
     with torch_threads():
         learner = Learner(start, chosen, env_kwargs, hyperparams or {}, n_threads)
-        if budget:
-            _check_has_test_scenes(learner, env_kwargs)
+        test_scenes = _digest_of_test_scenes(learner, env_kwargs) if budget else ""
         identity = _identity(start.model, learner) | {"steps": steps, "rounds": rounds, "seed": seed}
         identity = json.loads(json.dumps(identity | {"settings": dataclasses.asdict(chosen)}))
         if overwrite or not _has_finished_rounds(folder, identity):
@@ -106,11 +107,13 @@ def harden(
 
     training = read_training(folder)
     given = {name: value for name, value in env_kwargs.items() if name in _CAMPAIGN_ARGUMENTS}
-    test = _test(folder, training, budget, seed, overwrite, given) if budget else None
+    test = None
+    if budget:
+        _keep_test_scenes(folder, test_scenes)
+        test = _test(folder, training, budget, seed, overwrite, given)
     report = HardeningReport(training=training, test=test)
-    if (
-        test or not (folder / BEFORE / JSON_FILE).exists()
-    ):  # A report of campaigns is never replaced by one without them.
+    # A report of campaigns is never replaced by one without them.
+    if test or not (folder / BEFORE / JSON_FILE).exists():
         write_report(folder, report)
     return encode(report)
 
@@ -134,16 +137,29 @@ def _find_start(run: str | os.PathLike[str]) -> Resumed:
     return Resumed(policy.run, path is not run)
 
 
-def _check_has_test_scenes(learner: Learner, env_kwargs: Mapping[str, Any]) -> None:
-    """Refuse now the data in which the final campaigns would find no scene to play."""
+def _digest_of_test_scenes(learner: Learner, env_kwargs: Mapping[str, Any]) -> str:
+    """Return a digest of the scenes that the final campaigns will play, or refuse now the data that has none."""
     source, seen = {**learner.record.config["env_kwargs"], **env_kwargs}, learner.record.seen_scenes
     scenes = load_scenes(source["data"], skip_bad=source.get("skip_bad", False))
     assert seen is not None
-    if all(seen.contains(entry) for entry in scenes.entries):
+    unseen = [(entry.fingerprint, entry.digest) for entry in scenes.entries if not seen.contains(entry)]
+    if not unseen:
         raise SceneError(
             f"All {len(scenes)} scenes serve for training or validation, so none is left for the final report. Give "
             "--data with test scenes, or --budget 0 to do without that report."
         )
+    return hashlib.sha256(json.dumps(unseen).encode()).hexdigest()
+
+
+def _keep_test_scenes(folder: Path, digest: str) -> None:
+    """Note which scenes the campaigns play, and refuse to go on with campaigns that played others."""
+    path, has_campaign = folder / TEST_SCENES, any((folder / name / JSON_FILE).exists() for name in (BEFORE, AFTER))
+    if has_campaign and path.exists() and path.read_text() != digest:
+        raise InputError(
+            f"{folder}: its campaigns played other test scenes than the data has now. Remove the folders {BEFORE} and "
+            f"{AFTER} there to attack again."
+        )
+    write_atomically(path, digest.encode())
 
 
 def _identity(start: SavedModel, learner: Learner) -> dict[str, Any]:

@@ -22,7 +22,9 @@ FORMAT_VERSION = 1
 START_MODEL, LAST_MODEL, ROUNDS_FILE = "start_model.zip", f"{DEFAULT_ENV}.zip", "rounds.json"
 BEFORE, AFTER, HTML_FILE, JSON_FILE = "before", "after", "hardening.html", "hardening.json"
 _MODELS = (START_MODEL, BEST_MODEL, LAST_MODEL)
-_PLAIN_FILES = (*_MODELS, *(statistics_beside(Path(name)).name for name in _MODELS[:2]), HTML_FILE, JSON_FILE)
+TEST_SCENES = "test_scenes.sha256"
+_STATISTICS_FILES = [statistics_beside(Path(name)).name for name in _MODELS[:2]]
+_PLAIN_FILES = (*_MODELS, *_STATISTICS_FILES, HTML_FILE, JSON_FILE, TEST_SCENES)
 _SETTINGS_FILES = ("config.yml", "args.yml", SEEN_SCENES, STATISTICS)
 
 

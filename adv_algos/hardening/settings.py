@@ -30,7 +30,7 @@ class HardeningSettings:
         validation_budget: The most episodes of each of them.
         validation_episodes: How many episodes a validation plays without attack, and again under `cat`.
         most_loss: How far a model's success rate and route completion may lie below those of the starting model.
-        most_crash_rise: How far its rate of crashes of all kinds may lie above that of the starting model.
+        most_crash_rise: How far its rates of crashes and of leaving the road may lie above the starting model's.
     """
 
     steps_per_search: int = 30_000

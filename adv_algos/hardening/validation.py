@@ -33,12 +33,14 @@ class Score:
         success_rate: Without attack.
         route_completion: Without attack, at the log's end, so that a slower driver has less.
         crash_rate: Crashes of all kinds, in equally many episodes without attack and under `cat`.
+        off_road_rate: In the same episodes. A driver must not leave the road in place of a crash.
     """
 
     at_fault_scene_rate: float
     success_rate: float
     route_completion: float
     crash_rate: float
+    off_road_rate: float
 
     def shortfalls(self, start: "Score", settings: HardeningSettings) -> list[str]:
         """Return the figures in which the model is worse than the starting one by more than is allowed."""
@@ -46,6 +48,7 @@ class Score:
             "success_rate": start.success_rate - self.success_rate - settings.most_loss,
             "route_completion": start.route_completion - self.route_completion - settings.most_loss,
             "crash_rate": self.crash_rate - start.crash_rate - settings.most_crash_rise,
+            "off_road_rate": self.off_road_rate - start.off_road_rate - settings.most_crash_rise,
         }
         return [name for name, excess in excesses.items() if excess > _ROUNDING]
 
@@ -99,6 +102,7 @@ class Validator:
             success_rate=_mean(unattacked, "is_success"),
             route_completion=_mean(unattacked, "route_completion_at_log_end"),
             crash_rate=_mean(unattacked + attacked, "crash"),
+            off_road_rate=_mean(unattacked + attacked, "off_road"),
         )
 
     def _play(self, policy: Policy, episodes: range) -> tuple[Columns, Columns]:

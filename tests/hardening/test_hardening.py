@@ -91,6 +91,9 @@ def test_a_driver_learns_from_its_findings_and_is_tested_on_unseen_scenes(adv, t
     assert "Scenes with an at-fault crash" in adv("harden", start, "--out", out, *sizes)[1]
     assert contents(out) == finished
 
+    (out / "test_scenes.sha256").write_text("the digest of other scenes")
+    assert "played other test scenes" in adv("harden", start, "--out", out, *sizes)[2]
+
 
 @pytest.mark.parametrize("algo", ["ppo", "td3"])
 def test_a_run_of_0_2_resumes_from_the_last_whole_round_to_the_same_model(algo, adv, tmp_path, monkeypatch):
@@ -179,12 +182,28 @@ def test_a_model_that_diverges_gives_the_status_of_a_failing_policy(adv, tmp_pat
         ((0.2, 0.90, 0.90, 0.11), 1),
         ((0.45, 0.90, 0.90, 0.11), 0),
         ((0.5, 0.95, 0.95, 0.10), 0),
+        ((0.2, 0.90, 0.90, 0.05, 0.10), 0),
     ],
-    ids=["safer", "less-success", "timid", "reckless", "much-safer-at-a-small-rise", "hardly-safer-at-one", "no-safer"],
+    ids=[
+        "safer",
+        "less-success",
+        "timid",
+        "reckless",
+        "much-safer-at-a-small-rise",
+        "hardly-safer-at-one",
+        "no-safer",
+        "swerves-off",
+    ],
 )
 def test_a_model_wins_only_if_it_is_safer_without_being_timid_or_reckless(figures, best):
-    def score(at_fault, success, route, crash):
-        return Score(at_fault_scene_rate=at_fault, success_rate=success, route_completion=route, crash_rate=crash)
+    def score(at_fault, success, route, crash, off_road=0.05):
+        return Score(
+            at_fault_scene_rate=at_fault,
+            success_rate=success,
+            route_completion=route,
+            crash_rate=crash,
+            off_road_rate=off_road,
+        )
 
     assert best_round({0: score(0.5, 0.9, 0.9, 0.1), 1: score(*figures)}, HardeningSettings()) == best
 
