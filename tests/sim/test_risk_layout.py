@@ -115,3 +115,21 @@ def test_who_is_not_perceived_has_no_risk():
 def test_gymnasium_accepts_it():
     env = gym.make("adv_envs:AdvWaymo-v0", data="synthetic:2", layout="risks", action="route", comfort_penalty=0.5)
     check_env(env.unwrapped, skip_render_check=True)
+
+
+def weighted_sums():
+    """Return a sum for each field, in which each value has another weight, in a scene with all sorts of things."""
+    angles, kinds = np.linspace(0, 1.5, 91), [TrackKind.VEHICLE] * 3 + [TrackKind.CYCLIST]
+    bend = 60 * np.column_stack([np.sin(angles), 1 - np.cos(angles)])
+    others = (braking(22, 8, at=0.2), straight(-14, 0, 14), straight(28, -6, 0, 4))
+    edge = lines(EdgeKind.BOUNDARY, [(-20, -3), (60, -3)])
+    task, _ = start([road(*others, ego=bend, limit=11, kinds=kinds, road_edges=edge)])
+    observation = [task.step([(0.2, 0.3)])[0][0] for _ in range(8)][-1]
+    values = (observation[field.slots] for field in task.observer.fields.values())
+    return [float(each @ np.linspace(1, 2, len(each))) for each in values]
+
+
+def test_the_values_stay_those_that_saved_models_learned_on():
+    recorded = [1.304, 0.0, 0.185, 0.199, 0.527, 0.302, 0.368, -0.021, 0.218, 0.811, 0.0, 0.0]
+    recorded += [0.0, 2.367, 1.429, 74.572, 3.308, 1.5, 0.926, -1.513, -2.831, 0.847, 0.0, 0.0]
+    assert weighted_sums() == pytest.approx(recorded, abs=0.005)

@@ -29,7 +29,7 @@ def track_motions(engine: Engine, worlds: IntArray, is_start: bool) -> None:
     """Update the estimates in some worlds, after a reset or a step. A second call in the same step changes nothing."""
     motions = motions_of(engine)
     if is_start:
-        motions["steps_seen"][worlds] = 0
+        motions.view(np.uint8)[worlds] = 0
     engine.run_on_perceived(_track, len(worlds), worlds, motions)
 
 

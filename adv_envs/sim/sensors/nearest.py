@@ -81,6 +81,12 @@ def index_at(ranking: IntArray, place: int) -> int:
     return int(ranking[place] & NOBODY)
 
 
+@kernel
+def squared_distance_at(ranking: IntArray, place: int) -> float:
+    """Return the squared distance with which the thing at a place was offered."""
+    return float(np.int32(ranking[place] >> 32).view(np.float32))
+
+
 @intrinsic
 def _measure_segments(typing_context: Any, out: Any, block: Any, x: Any, y: Any, z: Any, squared_radius: Any) -> Any:
     """Write the squared distances from a point to a block's segments. Return a bit for each one near and level."""

@@ -29,6 +29,7 @@ _EDGE_FAN = rays.line_angles(12, math.pi / 2)
 _N_EDGE_LINES, _N_THREATS = len(_EDGE_FAN), 3
 _cast_edges = rays.block_caster(_EDGE_FAN)
 _AHEAD, _VULNERABLE, _BEHIND, _N_GROUPS = range(4)
+_RISK_BOUND = 2  # No risk is so large. A ranking puts the least first, so it holds what a risk lacks to this.
 _RISK_SIZE = RISK_ROWS * WIDTH
 
 # For each field, its number of values, and the measure that a 1 stands for.
@@ -137,7 +138,7 @@ def _describe_route(packed: Packed, world: Record, car: Record, route: Records, 
     row.over_limit = max(speed - limit + 3, 0.0) if limit > 0 else 0.0
     gap = max(gap_to_stop_line(packed, world, car, length), 0.0) if car.row >= 0 else math.inf
     row.stop_line, row.stop_line_braking = 10 / (5 + gap), speed * speed / (2 * gap + 0.5)
-    cursor, heading, distance_before, braking = np.int64(car.cursor), route[car.cursor].heading, 0.0, 0.0
+    cursor, heading, distance_before, braking = car.cursor, route[car.cursor].heading, 0.0, 0.0
     for place, distance in enumerate(_BEND_DISTANCES):
         _, _, cursor = point_at(route, cursor, car.along + distance)
         turn, heading = wrap_angle(route[cursor].heading - heading), route[cursor].heading
@@ -170,7 +171,7 @@ def _describe_others(
     risks.lay_out_manoeuvres(car, samples, risks.sample_route(car, route, samples), side, boxes)
     reach = risks.reach_of(car, samples)
     ranking = nearest.empty_ranking()
-    nearest.clear(ranking, 2.0)
+    nearest.clear(ranking, math.sqrt(_RISK_BOUND))
     for slot in range(len(actors)):
         other = actors[np.uintp(slot)]
         if not ((slot != me) & other.valid & risks.may_come_near(car, reach, other, motions[slot])):
@@ -188,12 +189,12 @@ def _describe_others(
                 for kind in range(RISK_ROWS):
                     index = start + kind * WIDTH + place
                     row.risks[index] = max(row.risks[index], risk[kind, place])
-            nearest.offer(ranking, 2 - total / WIDTH, slot)
+            nearest.offer(ranking, float(_RISK_BOUND - total / WIDTH), slot)
     for place in range(_N_THREATS):
         slot = nearest.index_at(ranking, place)
         if slot == nearest.NOBODY:
             return
-        threat = 2 - np.int32(ranking[place] >> 32).view(np.float32)
+        threat = _RISK_BOUND - nearest.squared_distance_at(ranking, place)
         _describe_threat(car, actors[np.uintp(slot)], motions[slot], threat, side, row, place)
 
 

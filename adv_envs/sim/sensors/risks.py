@@ -49,7 +49,7 @@ def sample_route(car: Record, route: Records, samples: FloatArray) -> np.float32
     `samples` has shape (N_SAMPLES, 8). A row holds X, Y, COS and SIN.
     """
     reach = (norm(car.vx, car.vy) + ACCELERATIONS[0] * TIMES[-1] * np.float32(0.5)) * TIMES[-1]
-    spacing, cursor = reach * np.float32(1 / (N_SAMPLES - 2)), np.int64(car.cursor)
+    spacing, cursor = reach * np.float32(1 / (N_SAMPLES - 2)), car.cursor
     for i in range(N_SAMPLES):
         samples[i, X], samples[i, Y], cursor = point_at(route, cursor, car.along + np.float32(i) * spacing)
         samples[i, COS], samples[i, SIN] = route[cursor].cos, route[cursor].sin
@@ -59,7 +59,7 @@ def sample_route(car: Record, route: Records, samples: FloatArray) -> np.float32
 @kernel
 def lay_out_manoeuvres(car: Record, samples: FloatArray, spacing: np.float32, side: float, boxes: FloatArray) -> None:
     """Write a car's boxes, shape (N_TIMES, BOX_ROWS, 8), along the samples of its route."""
-    speed_now, per_metre, one = norm(car.vx, car.vy), np.float32(1) / spacing, np.float32(1)
+    speed_now, per_metre, one = np.float32(norm(car.vx, car.vy)), np.float32(1) / spacing, np.float32(1)
     for place in range(WIDTH):
         speed, distance = speed_now, np.float32(0)
         for i in range(N_TIMES):
@@ -82,7 +82,8 @@ def reach_of(car: Record, samples: FloatArray) -> Reach:
     """Return the rectangle, in a car's frame, that holds the samples of its route."""
     back = front = right = left = np.float32(0)
     for i in range(N_SAMPLES):
-        x, y = to_frame(car, samples[i, X] - car.x, samples[i, Y] - car.y)
+        forward, sideways = to_frame(car, samples[i, X] - car.x, samples[i, Y] - car.y)
+        x, y = np.float32(forward), np.float32(sideways)
         back, front, right, left = min(back, x), max(front, x), min(right, y), max(left, y)
     return Reach(back, front, right, left)
 
@@ -119,7 +120,7 @@ def is_vulnerable(other: Record) -> bool:
 @kernel
 def measure_risk(boxes: FloatArray, half_width: float, other: Record, motion: Record, risk: FloatArray) -> None:
     """Raise `risk`, shape (RISK_ROWS, 8), to that of an ACTOR with this MOTION."""
-    zero, half, speed = np.float32(0), np.float32(0.5), norm(other.vx, other.vy)
+    zero, half, speed = np.float32(0), np.float32(0.5), np.float32(norm(other.vx, other.vy))
     cos, sin = (other.vx / speed, other.vy / speed) if speed > 0.2 else (other.cos, other.sin)
     # Neither the noise of a standing road user's velocity nor a jump in a recording may count as a manoeuvre.
     trust = min(speed * np.float32(2), np.float32(1))
@@ -152,11 +153,11 @@ def _raise_risk(typing_context: Any, risk: Any, boxes: Any, values: Any) -> Any:
         own_axis, own_size = (v.load(own, COS), v.load(own, SIN)), (v.load(own, HALF_LENGTH), own_half_width)
         aligned, across = (v.call("fabs", product(*own_axis, cos, sin)) for product in (v.dot, v.cross))
 
-        def gap_along(axis: Any, size: Any, other_size: Any) -> Any:
-            ahead = subtract(v.call("fabs", v.dot(*axis, *offset)), add(size[0], v.dot(*other_size, aligned, across)))
-            beside = subtract(
-                v.call("fabs", v.cross(*axis, *offset)), add(size[1], v.dot(*other_size, across, aligned))
-            )
+        def gap_along(axis: tuple[Any, Any], size: tuple[Any, Any], other_size: tuple[Any, Any]) -> Any:
+            lengths = add(size[0], v.dot(*other_size, aligned, across))
+            widths = add(size[1], v.dot(*other_size, across, aligned))
+            ahead = subtract(v.call("fabs", v.dot(*axis, *offset)), lengths)
+            beside = subtract(v.call("fabs", v.cross(*axis, *offset)), widths)
             return v.call("maxnum", multiply(ahead, v.constant(_LENGTHWISE)), beside)
 
         size = half_length, half_width
@@ -167,5 +168,5 @@ def _raise_risk(typing_context: Any, risk: Any, boxes: Any, values: Any) -> Any:
             builder.store(v.call("maxnum", v.load(rows, row), value), v.row(rows, row), align=4)
         return context.get_dummy_value()
 
-    is_typed = are_rows(risk, boxes) and values == types.UniTuple(types.float32, 9)
+    is_typed = are_rows(risk, boxes) and list(values) == [types.float32] * 9
     return (types.none(risk, boxes, values), generate) if is_typed else None
