@@ -21,7 +21,7 @@ from adv_envs._support.files import write_atomically
 from adv_envs._support.keywords import StoreKeywords, parse_keyword
 
 STAGES = ("harden", "continue", "attack")
-ORDINARY_SPEED = 1.5  # Ordinary training is about this much faster than that of a round. The times are printed.
+ORDINARY_SPEED = 1.4  # Ordinary training is about this much faster than that of a round. The times are printed.
 
 
 def harden(arguments, budget):

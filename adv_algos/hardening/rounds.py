@@ -148,8 +148,9 @@ class Rounds:
         return list(order.take(np.arange((number - 1) * size, number * size), mode="wrap").tolist())
 
     def _competes(self, number: int) -> bool:
-        share = self.settings.validations
-        return number * share // self.count > (number - 1) * share // self.count
+        """Return whether a round is validated. Early ones hardly ever win, since their learning rate is high."""
+        spacing = max(self.count // (2 * self.settings.validations), 1)
+        return number == 0 or self.count - number in range(0, spacing * self.settings.validations, spacing)
 
     def _validated(self, result: Round, validator: Validator) -> Round:
         began = time.process_time()

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from adv_envs._support.arguments import check_keywords, check_number
 
-DEFAULT_STEPS, DEFAULT_ROUNDS = 26_000_000, 18
+DEFAULT_STEPS, DEFAULT_ROUNDS = 22_000_000, 16
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -25,7 +25,7 @@ class HardeningSettings:
         careless_penalty: The least `careless_penalty` of the environment while the driver trains.
         crash_penalty: Likewise the least `crash_penalty` and `off_road_penalty`.
         learning_rate_share: The first round's learning rate, as a share of the run's first. It then falls linearly.
-        validations: How many of the rounds compete for the best model. They are evenly spaced, and include the last.
+        validations: How many of the rounds compete for the best model. They lie in the later half, and include the last.
         validation_searches: How many searches a validation has. With few scenes, other egos and mirrors add more.
         validation_budget: The most episodes of each of them.
         validation_episodes: How many episodes a validation plays without attack, and again under `cat`.
@@ -44,9 +44,9 @@ class HardeningSettings:
     careless_penalty: float = 3.0
     crash_penalty: float = 200.0
     learning_rate_share: float = 0.7
-    validations: int = 6
+    validations: int = 4
     validation_searches: int = 80
-    validation_budget: int = 256
+    validation_budget: int = 512
     validation_episodes: int = 400
     most_loss: float = 0.03
     most_crash_rise: float = 0.015

@@ -1,4 +1,4 @@
-"""How much less the ego brakes than the careful driver of the verdict would, at each step."""
+"""How far the ego departs, at each step, from the careful driver of the verdict, who brakes and keeps to the route."""
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from adv_envs.sim.map.lanes import LaneTables, lane_tables
 from adv_envs.sim.state import DT, EGO, Packed, Worlds
 
 _WHOLE_EXCESS = 4.0  # m/s^2 more than the careful driver would allow
+_FREE_OFFSET, _WHOLE_OFFSET = 0.4, 1.5  # m beside the route
 _DUTIES = int(Duty.DISTANCE + Duty.GIVING_WAY)  # Speeding and red lights have penalties of their own.
 
 
@@ -43,8 +44,11 @@ def _compare(
         if world.step == 1:
             forget(driver, watches[w])
         elif driver.step > 0 and world.step > packed.index[world.scene].held_steps:
-            acceleration = (norm(ego.vx, ego.vy) - driver.speed) / DT
-            out[i] = clip((acceleration - allowed[w, 0]) / _WHOLE_EXCESS, 0.0, 1.0)
+            speed = norm(ego.vx, ego.vy)
+            braking = ((speed - driver.speed) / DT - allowed[w, 0]) / _WHOLE_EXCESS
+            # Standing beside the route is free, or the ego would push on past whatever has stopped it there.
+            swerving = min(speed, 1.0) * min((abs(ego.lateral) - _FREE_OFFSET) / (_WHOLE_OFFSET - _FREE_OFFSET), 1.0)
+            out[i] = clip(max(braking, swerving), 0.0, 1.0)
         actors = worlds.actors[w, : world.n_actors]
         most = dutiful_acceleration(packed, lanes, world, actors, driver, watches[w], EVERYBODY, _DUTIES)
         allowed[w, 0] = max(most, -driver.speed / DT)  # A car that stands cannot brake.

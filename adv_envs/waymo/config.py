@@ -53,7 +53,7 @@ class WaymoConfig(SceneConfig):
         comfort_penalty: Minus the reward of a step at one of the bounds of comfort.
         speeding_penalty: Minus the reward of a step at 10% or more above the speed limit.
         red_light_penalty: Minus the reward for entering on red.
-        careless_penalty: Minus the reward of a step in which the careful driver would brake much harder than the ego.
+        careless_penalty: Minus the reward of a step with far less braking than the careful driver's, or a swerve.
         terminate_on_crash: Whether a crash ends the episode.
         extra_steps: Steps after the log's end until the episode is truncated.
         autopilot: "replay" or "idm" to have the ego follow its log or IDM, whatever the action.

@@ -61,6 +61,16 @@ def test_carelessness_costs_only_while_the_careful_driver_would_brake_harder():
     assert not charged(road(), [1] * 30, careless_penalty=2)[0].any()
 
 
+@pytest.mark.parametrize(("share", "cost"), [(0.25, 0), (0.5, 0.39), (-1, 1)])
+def test_driving_beside_the_route_is_careless(share, cost):
+    rewards = []
+    for penalty in (0, 1):
+        task = make_task(road(), action="route", careless_penalty=penalty)
+        task.reset(task.all_worlds)
+        rewards.append([task.step([(0, share)])[1][0] for _ in range(60)][-1])
+    assert rewards[0] - rewards[1] == pytest.approx(cost, abs=0.04)
+
+
 def test_a_negative_penalty_is_refused():
     with pytest.raises(InputError, match="comfort_penalty"):
         make_task(road(), comfort_penalty=-1)
