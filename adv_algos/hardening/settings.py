@@ -25,7 +25,7 @@ class HardeningSettings:
         careless_penalty: The least `careless_penalty` of the environment while the driver trains.
         crash_penalty: Likewise the least `crash_penalty` and `off_road_penalty`.
         learning_rate_share: The first round's learning rate, as a share of the run's first. It then falls linearly.
-        validations: How many of the rounds compete for the best model. They lie in the later half, and include the last.
+        validations: How many rounds compete for the best model. They lie in the later half, and include the last.
         validation_searches: How many searches a validation has. With few scenes, other egos and mirrors add more.
         validation_budget: The most episodes of each of them.
         validation_episodes: How many episodes a validation plays without attack, and again under `cat`.
