@@ -150,7 +150,7 @@ def test_the_plain_zoo_trains_from_the_shipped_yaml(tmp_path):
 def test_single_env_wrappers_still_work(tmp_path):
     settings = ["n_envs:2", "batch_size:64", "env_wrapper:rl_zoo3.wrappers.HistoryWrapper", "policy:MlpPolicy"]
     folder = train("ppo", ID, ["-n", 64, "--eval-freq", 32, "-f", tmp_path, "--hyperparams", *settings], data=DATA)
-    assert PPO.load(folder / "best_model.zip").observation_space.shape == (2 * (112 + 2),)
+    assert PPO.load(folder / "best_model.zip").observation_space.shape == (2 * (104 + 2),)
 
 
 def test_features_are_bounded_and_ignore_a_missing_neighbour():

@@ -153,6 +153,8 @@ def test_the_driver_in_training_can_be_its_own_opponent(tmp_path, algo, prior):
     kwargs = {"policy": "driver", "offset": -1, "driver_prior": prior}
     if algo == "reskill":
         flags.append("buffer_size:500")
+    else:
+        flags += ["--conf-file", "ppo_rays"]
     run = train(algo, ID, flags, data=DATA, adversary="seal", adversary_kwargs=kwargs)
     evaluation = adv_algos.evaluate(run, data="synthetic:2:9", adversary="seal", adversary_kwargs=kwargs)
     assert evaluation.attacked["adversarial"].all()
