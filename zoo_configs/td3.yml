@@ -1,24 +1,30 @@
-# CAT's settings: one env, and one update a step.
+# Chosen on the validation scenes of CAT's Waymo set. variants/td3_paper.yml has the published settings.
 AdvWaymo-v0:
-  n_timesteps: !!float 1e6
-  policy: MlpPolicy
-  policy_kwargs: "dict(net_arch=[256, 256], optimizer_kwargs=dict(fused=True))"
-  learning_rate: !!float 3e-4
-  learning_starts: 10000
-  buffer_size: 1000000
-  batch_size: 128
+  n_timesteps: !!float 2e6
+  n_envs: 64
+  policy: adv_algos.TD3DriverPolicy
+  policy_kwargs: "dict(net_arch=[128, 128], optimizer_kwargs=dict(fused=True))"
+  learning_rate: lin_1e-3
+  learning_starts: 20000
+  buffer_size: 500000
+  batch_size: 256
   train_freq: 1
   gradient_steps: 1
-  gamma: 0.99
-  tau: 0.005
+  n_steps: 5
+  gamma: 0.98
+  tau: 0.02
   noise_type: normal
-  noise_std: 0.1
-  target_policy_noise: 0.2
-  target_noise_clip: 0.5
-  policy_delay: 2
+  noise_std: 0.15
+  target_policy_noise: 0.1
+  target_noise_clip: 0.25
+  normalize: {norm_obs: false, norm_reward: true}
   callback: adv_algos.AttackSchedule
   env_kwargs:
     split: train
+    other_ego_prob: 0.6
+    mirror_prob: 0.5
+    crash_penalty: 40
+    off_road_penalty: 40
 
 AdvGoose-v0:
   n_timesteps: !!float 2e5

@@ -6,14 +6,29 @@ import numpy as np
 import torch
 from gymnasium import spaces
 from stable_baselines3.common.policies import BasePolicy
+from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from stable_baselines3.common.type_aliases import Schedule
 from stable_baselines3.td3.policies import TD3Policy
 
+from adv_algos.cat.features import N_FEATURES
+from adv_algos.cat.policy import DrivingFeatures
 from adv_algos.seal.acting import Skills
 from adv_algos.seal.weights import SKILL_SIZE, SKILL_STEPS, SealWeights
 from adv_envs._support.arrays import BoolArray, FloatArray
 from adv_envs.errors import InputError
 from adv_envs.sim.sensors.layout import OBSERVATION_SIZE
+
+
+class ResidualFeatures(BaseFeaturesExtractor):
+    """`DrivingFeatures` of the observation in a residual agent's input, followed by the skill and the action."""
+
+    def __init__(self, observation_space: spaces.Box) -> None:
+        super().__init__(observation_space, features_dim=N_FEATURES + SKILL_SIZE + 2)
+        self.driving = DrivingFeatures(spaces.Box(0, 1, (OBSERVATION_SIZE,)))
+
+    def forward(self, inputs: torch.Tensor) -> torch.Tensor:
+        """Map inputs, shape (n, OBSERVATION_SIZE + SKILL_SIZE + 2), to features."""
+        return torch.cat([self.driving(inputs[:, :OBSERVATION_SIZE]), inputs[:, OBSERVATION_SIZE:]], dim=1)
 
 
 class ReSkillPolicy(BasePolicy):
@@ -24,6 +39,7 @@ class ReSkillPolicy(BasePolicy):
         use_skill_agent: If false, the noise is a standard normal draw.
         use_residual_agent: If false, the correction is 0.
         residual_scale: The largest correction of steer and of throttle.
+        driving_features: Whether both agents read `DrivingFeatures` in place of the raw observation.
         **kwargs: Arguments of both `TD3Policy`s.
     """
 
@@ -36,6 +52,7 @@ class ReSkillPolicy(BasePolicy):
         use_skill_agent: bool = True,
         use_residual_agent: bool = True,
         residual_scale: tuple[float, float] = (1.0, 1.0),
+        driving_features: bool = False,
         **kwargs: Any,
     ) -> None:
         if (observation_space.shape, action_space.shape) != ((OBSERVATION_SIZE,), (2,)):
@@ -46,12 +63,17 @@ class ReSkillPolicy(BasePolicy):
         super().__init__(observation_space, action_space)
         self._arguments = {"use_skill_agent": use_skill_agent, "use_residual_agent": use_residual_agent} | kwargs
         self._arguments |= {"skills": skills, "lr_schedule": self._dummy_schedule, "residual_scale": residual_scale}
+        self._arguments["driving_features"] = driving_features
         self.residual_scale = np.array(residual_scale, np.float32)
         self.skills = Skills(SealWeights("The model", **skills))
         self.use_skill_agent, self.use_residual_agent = use_skill_agent, use_residual_agent
         residual_inputs = spaces.Box(-np.inf, np.inf, (OBSERVATION_SIZE + SKILL_SIZE + 2,), np.float32)
-        self.skill_agent = TD3Policy(observation_space, spaces.Box(-1, 1, (SKILL_SIZE,)), lr_schedule, **kwargs)
-        self.residual_agent = TD3Policy(residual_inputs, action_space, lr_schedule, **kwargs)
+        skill_kwargs, residual_kwargs = dict(kwargs), dict(kwargs)
+        if driving_features:
+            skill_kwargs["features_extractor_class"] = DrivingFeatures
+            residual_kwargs["features_extractor_class"] = ResidualFeatures
+        self.skill_agent = TD3Policy(observation_space, spaces.Box(-1, 1, (SKILL_SIZE,)), lr_schedule, **skill_kwargs)
+        self.residual_agent = TD3Policy(residual_inputs, action_space, lr_schedule, **residual_kwargs)
         for actor in (self.residual_agent.actor, self.residual_agent.actor_target):  # At first it corrects nothing.
             for parameter in actor.mu[-2].parameters():
                 torch.nn.init.zeros_(parameter)

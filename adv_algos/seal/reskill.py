@@ -9,7 +9,7 @@ import numpy as np
 from gymnasium import spaces
 from stable_baselines3 import TD3
 from stable_baselines3.common.base_class import BaseAlgorithm
-from stable_baselines3.common.buffers import ReplayBuffer
+from stable_baselines3.common.buffers import NStepReplayBuffer, ReplayBuffer
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.save_util import load_from_pkl, save_to_pkl
@@ -42,6 +42,8 @@ class ReSkill(BaseAlgorithm):
         residual_scale: The largest correction of steer and of throttle.
         exploration: The standard deviation of the exploration noise.
         gradient_steps: The number of updates of each agent after a step of the env. -1 means one for each world.
+        n_steps: The residual agent's targets sum the rewards of this many steps.
+        skill_gamma: The skill agent's discount for each skill. By default `gamma`, as published.
     """
 
     policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = {"MlpPolicy": ReSkillPolicy}
@@ -72,6 +74,8 @@ class ReSkill(BaseAlgorithm):
         verbose: int = 0,
         seed: int | None = None,
         device: Any = "auto",
+        n_steps: int = 1,
+        skill_gamma: float | None = None,
         _init_setup_model: bool = True,
     ) -> None:
         super().__init__(
@@ -94,6 +98,10 @@ class ReSkill(BaseAlgorithm):
             check_number(name, value, 1, MAX_BUFFER_STEPS, integer=True)
         check_number("learning_starts", learning_starts, 0)
         check_number("gradient_steps", gradient_steps, -1, integer=True)
+        check_number("n_steps", n_steps, 1, 1000, integer=True)
+        if skill_gamma is not None:
+            check_number("skill_gamma", skill_gamma, 0, 1)
+        self.n_steps, self.skill_gamma = n_steps, skill_gamma
         self.algo_name, self.residual_scale = "reskill", checked_pair("residual_scale", residual_scale, (0, 2), (0, 2))
         self.use_skill_agent, self.use_residual_agent = use_skill_agent, use_residual_agent
         self.exploration = exploration
@@ -113,21 +121,29 @@ class ReSkill(BaseAlgorithm):
         spaces_of = (self.observation_space, self.action_space)
         self.policy = self.policy_class(*spaces_of, self.lr_schedule, **settings).to(self.device)  # type: ignore[assignment]
         self._check_env()
+        skill, residual = self.policy.skill_agent, self.policy.residual_agent
         self.learners = {
-            "skill": self._learner(self.policy.skill_agent, self.buffer_size // 5),
-            "residual": self._learner(self.policy.residual_agent, self.buffer_size),
+            "skill": self._learner(skill, self._buffer(skill, self.buffer_size // 5, 1)),
+            "residual": self._learner(residual, self._buffer(residual, self.buffer_size, self.n_steps)),
         }
+        if self.skill_gamma is not None:
+            self.learners["skill"].gamma = self.skill_gamma
 
-    def _learner(self, policy: Any, buffer_size: int) -> Any:
+    def _buffer(self, policy: Any, size: int, n_steps: int) -> ReplayBuffer:
+        """Return a buffer with one column, or with one for each world if it must find the steps that follow."""
+        arguments = (max(size, 1), policy.observation_space, policy.action_space, self.device)
+        if n_steps == 1:
+            return ReplayBuffer(*arguments)
+        return NStepReplayBuffer(*arguments, n_envs=self.n_envs, n_steps=n_steps, gamma=self.gamma)
+
+    def _learner(self, policy: Any, buffer: ReplayBuffer) -> Any:
         """Return SB3's TD3 around one of our agents. It has no env: we fill its buffer, and it only updates."""
         settings = {name: getattr(self, name) for name in _TD3_SETTINGS}
         learner = TD3("MlpPolicy", None, self.learning_rate, device=self.device, _init_setup_model=False, **settings)  # type: ignore[arg-type]
         learner.policy, learner.lr_schedule = policy, self.lr_schedule
         learner.actor_batch_norm_stats = learner.actor_batch_norm_stats_target = []
         learner.critic_batch_norm_stats = learner.critic_batch_norm_stats_target = []
-        learner.replay_buffer = ReplayBuffer(
-            max(buffer_size, 1), policy.observation_space, policy.action_space, self.device
-        )
+        learner.replay_buffer = buffer
         learner._create_aliases()
         learner.set_logger(Logger(None, []))
         return learner
@@ -182,7 +198,7 @@ class ReSkill(BaseAlgorithm):
     def train(self) -> None:
         """Update the agents that are switched on, once enough steps are stored."""
         stored = self.learners["residual"].replay_buffer
-        if stored.size() < min(self.learning_starts, stored.buffer_size):
+        if stored.size() < min(self.learning_starts / stored.n_envs, stored.buffer_size):
             return
         for name, learner in self.learners.items():
             if getattr(self, f"use_{name}_agent") and learner.replay_buffer.size():
@@ -253,5 +269,7 @@ class _RunningSkills:
                 self._first[w], final[w], self._noise[w], self._returns[w], dones[w], [infos[w]]
             )
         self._start(observations, finished)
-        for w, after in enumerate(np.where(dones[:, None], last, self.residual_inputs)):
-            learners["residual"].replay_buffer.add(before[w], after, corrections[w], rewards[w], dones[w], [infos[w]])
+        after, buffer = np.where(dones[:, None], last, self.residual_inputs), learners["residual"].replay_buffer
+        for first in range(0, len(dones), buffer.n_envs):
+            rows = slice(first, first + buffer.n_envs)
+            buffer.add(before[rows], after[rows], corrections[rows], rewards[rows], dones[rows], infos[rows])

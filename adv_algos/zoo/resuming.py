@@ -109,5 +109,6 @@ class Resumed:
     def check_replay_buffer(self, n_envs: int) -> None:
         """Refuse a number of worlds that the saved buffer has no columns for."""
         path, settings = self.model.path.with_name(REPLAY_BUFFER), self.model.settings()
-        if path.is_file() and "replay_buffer_class" in settings and settings["n_envs"] != n_envs:
+        has_columns = "replay_buffer_class" in settings or settings.get("n_steps", 1) > 1  # The second is ReSkill's.
+        if path.is_file() and has_columns and settings["n_envs"] != n_envs:
             raise InputError(f"{path}: it holds {settings['n_envs']} worlds. Keep n_envs at that, or move this file.")

@@ -14,6 +14,8 @@ VARIANT_ALGOS = {
     "ppo": "ppo",
     "rcbf": "sac_rcbf",
     "replay": "replay_a2c",
+    "reskill": "reskill",
+    "td3": "td3",
     "hail": "shail",
     "shail": "shail",
 }

@@ -94,7 +94,7 @@ OFF_POLICY = "buffer_size:8000 learning_starts:1000 policy_kwargs:dict(net_arch=
     ("algo", "steps", "settings"),
     [
         ("ppo", 20_000, "n_envs:16 batch_size:128"),
-        ("td3", 8000, f"{OFF_POLICY} n_envs:8 learning_rate:1e-3 policy:adv_algos.TD3DriverPolicy"),
+        ("td3", 8000, f"{OFF_POLICY} n_envs:8"),
         ("sac", 8000, f"{OFF_POLICY} n_envs:16 learning_rate:2e-3 ent_coef:0.01"),
     ],
     ids=["ppo", "td3", "sac"],
@@ -109,8 +109,8 @@ def test_each_algorithm_learns_to_speed_up(tmp_path, algo, steps, settings):
     assert adv_algos.evaluate(folder, data=scene, split="all").summary()["route_completion"] > 0.8
 
 
-def test_td3_has_cats_settings():
-    config = yaml.safe_load((config_folder() / "td3.yml").read_text())[ID]
+def test_td3_paper_has_cats_settings():
+    config = yaml.safe_load((config_folder() / "variants" / "td3_paper.yml").read_text())[ID]
     assert config["n_timesteps"] == 1e6
     assert config["learning_starts"] == 1e4
     assert config["batch_size"] == 128

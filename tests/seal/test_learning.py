@@ -96,11 +96,16 @@ def small_reskill(scene, n_envs=8, **kwargs):
         "gamma": 0.8,
         "learning_rate": 1e-3,
         "seed": 0,
+        "policy_kwargs": {"net_arch": [64]},
     }
-    return adv_algos.ReSkill("MlpPolicy", env, policy_kwargs={"net_arch": [64]}, **settings | kwargs)
+    return adv_algos.ReSkill("MlpPolicy", env, **settings | kwargs)
 
 
-def test_reskill_learns_to_speed_up():
+BATCHED = {"n_steps": 3, "skill_gamma": 0.5, "policy_kwargs": {"net_arch": [64], "driving_features": True}}
+
+
+@pytest.mark.parametrize("settings", [{}, BATCHED], ids=["published", "batched"])
+def test_reskill_learns_to_speed_up(settings):
     """The logged ego accelerates from 5 m/s faster than the skills do by themselves."""
     seconds = 0.1 * np.arange(31)
     scene = make_scene(np.column_stack([5 * seconds + 1.3 * seconds**2, np.zeros(31)]))
@@ -110,7 +115,7 @@ def test_reskill_learns_to_speed_up():
         return evaluation.summary()["route_completion"]
 
     plain = completion(small_reskill(scene, use_skill_agent=False, use_residual_agent=False))
-    trained = small_reskill(scene, residual_scale=(0.15, 0.5), learning_rate=3e-4, seed=1).learn(5000)
+    trained = small_reskill(scene, residual_scale=(0.15, 0.5), learning_rate=3e-4, seed=1, **settings).learn(5000)
     assert completion(trained) > max(plain + 0.04, 0.9)
 
 
@@ -134,6 +139,17 @@ def test_each_agent_can_be_switched_off_and_stores_what_ran(skill, residual, tmp
     model.save(tmp_path / "model.zip")
     loaded, residual_inputs = adv_algos.ReSkill.load(tmp_path / "model.zip"), steps.observations[:5, 0]
     assert np.array_equal(loaded.policy.act(residual_inputs)[0], model.policy.act(residual_inputs)[0])
+
+
+def test_with_n_steps_each_world_keeps_its_steps_in_order_and_the_settings_survive_a_save(tmp_path):
+    model = small_reskill(make_scene(straight(0, 0, 10)), 4, **BATCHED).learn(4 * 12)
+    steps = model.learners["residual"].replay_buffer
+    assert np.array_equal(steps.next_observations[:11], steps.observations[1:12])
+    assert not np.array_equal(steps.observations[11, 0], steps.observations[11, 1])
+    model.save(tmp_path / "model.zip")
+    loaded = adv_algos.ReSkill.load(tmp_path / "model.zip")
+    assert (loaded.learners["skill"].gamma, loaded.learners["residual"].gamma) == (0.5, 0.8)
+    assert np.array_equal(loaded.policy.act(steps.observations[5])[0], model.policy.act(steps.observations[5])[0])
 
 
 @pytest.mark.parametrize(("algo", "prior"), [("ppo", "benign"), ("reskill", "adversarial")])
