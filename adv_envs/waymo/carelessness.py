@@ -13,7 +13,7 @@ from adv_envs.sim.state import DT, EGO, Packed, Worlds
 
 _WHOLE_EXCESS = 4.0  # m/s^2 more than the careful driver would allow
 _FREE_OFFSET, _WHOLE_OFFSET = 0.4, 1.5  # m beside the route
-_DUTIES = int(Duty.DISTANCE + Duty.GIVING_WAY)  # Speeding and red lights have penalties of their own.
+_DUTIES = int(Duty.SPEED_LIMIT + Duty.DISTANCE + Duty.GIVING_WAY)  # A red light has a penalty of its own.
 
 
 def carelessness(engine: Engine, worlds: IntArray) -> FloatArray:

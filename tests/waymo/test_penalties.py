@@ -61,6 +61,12 @@ def test_carelessness_costs_only_while_the_careful_driver_would_brake_harder():
     assert not charged(road(), [1] * 30, careless_penalty=2)[0].any()
 
 
+@pytest.mark.parametrize(("speed", "acceleration", "cost"), [(10, 0, 0), (14, 0, 0.5), (14, -2, 0)])
+def test_above_the_speed_limit_it_is_careless_not_to_slow_down(speed, acceleration, cost):
+    costs, _ = charged(road(speed=speed, limit=10), [acceleration] * 6, careless_penalty=1)
+    assert costs[-1] == pytest.approx(cost, abs=0.05)
+
+
 @pytest.mark.parametrize(("share", "cost"), [(0.25, 0), (0.5, 0.39), (-1, 1)])
 def test_driving_beside_the_route_is_careless(share, cost):
     rewards = []
