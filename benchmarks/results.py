@@ -1,6 +1,7 @@
 """Regenerates the figures of docs/results.md, and records each command with its time, its output and the machine.
 
-Finished commands are kept in OUT/results.json, so it resumes. All parts together take many hours.
+Finished commands are kept in OUT/results.json, so it resumes. All parts together take many hours of one core. Parts
+that share no training can run at the same time.
 """
 
 import argparse
@@ -20,7 +21,7 @@ from adv_envs._support.processes import available_cores
 
 HERE = Path(__file__).resolve().parent
 SEEDS = (0, 1, 2)
-TRAININGS = ("none", "cat", "goose", "seal", "mix")
+TRAININGS = ("none", "cat", "seal")
 TEST = "--data {cat} --split test"
 PUBLISHED = "--env-kwargs protocol:cat"
 TRAINING_WORLD = f"{PUBLISHED} crash_penalty:40 off_road_penalty:40"  # A run is evaluated in its own world.
@@ -56,12 +57,17 @@ def groups(*trainings):
 
 
 def default_driver(seed):
-    return train(f"real-{seed}", f"--algo ppo --data {{cat}} --seed {seed}")
+    return train(f"default-{seed}", f"--algo ppo --data {{cat}} --seed {seed}")
 
 
-def cross_training(adversary, seed):
-    flags = f"-conf ppo_rays --data {{cat}} -n 12000000 --eval-freq 1000000 --adversary {adversary} --seed {seed}"
-    return train(f"x-{adversary}-{seed}", f"{flags} {TRAINING_WORLD}")
+def short_driver(adversary, seed):
+    """Train the default driver for the cross table."""
+    flags = f"--algo ppo --data {{cat}} -n 4000000 --eval-freq 1000000 --adversary {adversary} --seed {seed}"
+    return train(f"x-{adversary}-{seed}", flags)
+
+
+def off_policy_driver(algo, seed):
+    return train(f"{algo}-{seed}", f"--algo {algo} --data {{cat}} --eval-freq 500000 --adversary seal --seed {seed}")
 
 
 def designer(name, goal, steps, data=""):
@@ -112,13 +118,13 @@ PARTS = {
     ],
     "default_driver": [
         *(default_driver(seed) for seed in SEEDS),
-        *(f"adv eval {run(f'real-{seed}')} --split test --adversary cat" for seed in SEEDS),
-        "driver_choices.py {cat} --out {out}/choices",
+        *(f"adv eval {run(f'default-{seed}')} --split test --adversary cat" for seed in SEEDS),
     ],
+    "choices": ["driver_choices.py {cat} --out {out}/choices"],
     "hardening": [
         *(default_driver(seed) for seed in SEEDS[:2]),
         *(
-            f"hardening.py {{out}}/real-{seed}/ppo/AdvWaymo-v0_1 --seed {seed} --out {{out}}/hardening-{seed}"
+            f"hardening.py {{out}}/default-{seed}/ppo/AdvWaymo-v0_1 --seed {seed} --out {{out}}/hardening-{seed}"
             for seed in SEEDS[:2]
         ),
     ],
@@ -129,8 +135,8 @@ PARTS = {
     ],
     "attacks": [f"drivers.py replay=replay idm=idm --adversaries cat rule goose seal {TEST} {PUBLISHED}"],
     "cross": [
-        *(cross_training(adversary, seed) for adversary in TRAININGS for seed in SEEDS),
-        f"drivers.py {groups(*TRAININGS)} {ATTACKS} {TEST}",
+        *(short_driver(adversary, seed) for adversary in TRAININGS for seed in SEEDS),
+        *(f"drivers.py {groups(*TRAININGS)} {ATTACKS} --data {{cat}} --split {split}" for split in ("val", "test")),
     ],
     "driver": [
         *(train(f"final-{seed}", f"-conf ppo_rays --data {{cat}} --seed {seed} {TRAINING_WORLD}") for seed in SEEDS),
@@ -140,20 +146,15 @@ PARTS = {
         ),
     ],
     "shields": [
-        *(cross_training(adversary, seed) for adversary in ("none", "cat") for seed in SEEDS),
+        *(short_driver(adversary, seed) for adversary in ("none", "cat") for seed in SEEDS),
         *(
             f"drivers.py {groups('none', 'cat')} --adversaries cat seal {TEST} --env-kwargs shield:{shield}"
             for shield in ("None", "cbf", "options")
         ),
     ],
     "reskill": [
-        *(
-            train(
-                algo, f"--algo {algo} --data {{cat}} -n 100000 --eval-freq 20000 --seed 0 --adversary seal {PUBLISHED}"
-            )
-            for algo in ("td3", "reskill")
-        ),
-        f"drivers.py td3={run('td3')} reskill={run('reskill')} {ATTACKS} {TEST}",
+        *(off_policy_driver(algo, seed) for algo in ("td3", "reskill") for seed in SEEDS[:2]),
+        f"drivers.py td3={run('td3-?')} reskill={run('reskill-?')} {ATTACKS} {TEST}",
     ],
     "pipeline": [
         "adv seal --data {cat} --split 0:400 --out {out}/seal --overwrite",
@@ -255,6 +256,10 @@ def words_of(command, places):
     return start
 
 
+def read_record(path):
+    return json.loads(path.read_text()) if path.exists() else {}
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cat", default="CAT", help="CAT's Waymo scenes, in train/ and test/")
@@ -266,13 +271,12 @@ def main():
     arguments = parser.parse_args()
     places = {name: getattr(arguments, name) for name in ("cat", "interaction", "old", "out")}
     path = arguments.out / "results.json"
-    record = json.loads(path.read_text()) if path.exists() else {}
     for command in dict.fromkeys(command for part in arguments.parts for command in PARTS[part]):
         key = command.format(**places)
         print(f"$ {key}", flush=True)
         if arguments.list:
             continue
-        if key not in record:
+        if key not in (record := read_record(path)):
             words, start = words_of(command, places), time.perf_counter()
             if words[3:4] == ["train"] and (folder := Path(words[5])).exists():  # It was interrupted.
                 folder.rename(folder.with_name(f"unfinished-{time.time_ns()}-{folder.name}"))
@@ -280,6 +284,7 @@ def main():
             if done.returncode:
                 sys.exit(f"That command failed with status {done.returncode}. Run this again to resume there.")
             today, seconds = datetime.date.today().isoformat(), round(time.perf_counter() - start, 1)
+            record = read_record(path)  # Another part may have added to it.
             record[key] = {"date": today, "machine": machine(), "seconds": seconds, "output": done.stdout}
             write_atomically(path, json.dumps(record, indent=2).encode())
         print(record[key]["output"], flush=True)
