@@ -59,6 +59,19 @@ def row(*cells):
     print("| " + " | ".join(cells) + " |", flush=True)
 
 
+def compare_means(title, by_name, key, tests):
+    """Print each group's mean of one figure over some tests, and its change from the first group's."""
+    means = {name: np.mean([figures[test][key] for test in tests], axis=0) for name, figures in by_name.items()}
+    baseline = next(iter(means.values()))
+    print()
+    row("Policy", title, "By seed", "Over the baseline")
+    for name, values in means.items():
+        with np.errstate(divide="ignore", invalid="ignore"):
+            low, high = np.nanquantile(resampled(values) / resampled(baseline) - 1, [0.025, 0.975])
+            gain = f"{values.mean() / baseline.mean() - 1:+.1%} [{low:+.0%} to {high:+.0%}]"
+        row(name, cell(values), ", ".join(f"{100 * value:.1f}" for value in values.mean(axis=1)), gain)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
@@ -84,18 +97,9 @@ def main():
                 by_seed,
                 ", ".join(f"{value:.3f}" for value in realism.get(test, ())),
             )
-    means = {
-        name: np.mean([values["is_success"] for values in figures.values()], axis=0)
-        for name, (figures, *_) in results.items()
-    }
-    baseline = next(iter(means.values()))
-    print()
-    row("Policy", "Mean success", "By seed", "Over the baseline")
-    for name, values in means.items():
-        with np.errstate(divide="ignore", invalid="ignore"):
-            low, high = np.nanquantile(resampled(values) / resampled(baseline) - 1, [0.025, 0.975])
-            gain = f"{values.mean() / baseline.mean() - 1:+.1%} [{low:+.0%} to {high:+.0%}]"
-        row(name, cell(values), ", ".join(f"{100 * value:.1f}" for value in values.mean(axis=1)), gain)
+    by_name = {name: figures for name, (figures, *_) in results.items()}
+    compare_means("Mean success", by_name, "is_success", ["none", *arguments.adversaries])
+    compare_means("Mean crashes under attack", by_name, "crash", arguments.adversaries)
 
 
 if __name__ == "__main__":

@@ -18,8 +18,8 @@ FOLDER = Path(__file__).resolve().parents[1] / "adv_algos" / "pretrained"
 RECIPES = {
     "ppo_driver": (
         "ppo",
-        ["-conf", "ppo_rays", "-n", 5_000_000, "--eval-freq", 1_000_000],
-        {"data": "synthetic:1000:1"},
+        ["-conf", "ppo_rays", "-n", 12_000_000, "--eval-freq", 2_000_000],
+        {"data": ["synthetic-city:1000:1", "synthetic:500:1"]},
     ),
     "droq_designer": ("droq", ["-n", 80_000, "--eval-freq", 40_000], {"goal": "cut_in"}),
     "ppo_lead": ("ppo", ["--eval-freq", 100_000], {}),
