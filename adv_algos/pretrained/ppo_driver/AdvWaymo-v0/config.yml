@@ -1,7 +1,7 @@
 env_kwargs:
-  crash_penalty: 40
-  data: synthetic:1000:1
+  data:
+  - synthetic-city:1000:1
+  - synthetic:500:1
   mirror_prob: 0.5
-  off_road_penalty: 40
   other_ego_prob: 0.6
   split: train
