@@ -14,6 +14,7 @@ from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 
 from adv_algos.cat import AttackSchedule
 from adv_algos.evaluation.policies import DEFAULT_ENV
+from adv_algos.hardening.correction import BrakingCorrection
 from adv_algos.hardening.findings import TrainingAttack
 from adv_algos.hardening.mixing import FindingsAdversary
 from adv_algos.hardening.settings import HardeningSettings
@@ -122,6 +123,8 @@ class Learner(BatchedExperimentManager):
             settings = self._preprocess_action_noise(self._round_settings(lesson.remaining), {}, env)
             model = self.create_model(env, settings, seed=int(rng.integers(2**32)), verbose=0, tensorboard_log=None)
             model.set_logger(Logger(None, []))
+            if self._settings.correction and BrakingCorrection.suits(model, task):
+                callbacks.append(BrakingCorrection(task, self._settings.correction))
             env.seed(int(rng.integers(2**62)))
             end = model.num_timesteps + lesson.steps
             if isinstance(model, OffPolicyAlgorithm):

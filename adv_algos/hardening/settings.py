@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from adv_envs._support.arguments import check_keywords, check_number
 
-DEFAULT_STEPS, DEFAULT_ROUNDS = 22_000_000, 16
+DEFAULT_STEPS, DEFAULT_ROUNDS = 14_000_000, 12
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -24,6 +24,7 @@ class HardeningSettings:
         variation: A factor on how far an episode departs from its finding.
         careless_penalty: The least `careless_penalty` of the environment while the driver trains.
         crash_penalty: Likewise the least `crash_penalty` and `off_road_penalty`.
+        correction: How strongly an on-policy driver's braking is moved toward the careful driver's.
         learning_rate_share: The first round's learning rate, as a share of the run's first. It then falls linearly.
         validations: How many rounds compete for the best model. They lie in the later half, and include the last.
         validation_searches: How many searches a validation has. With few scenes, other egos and mirrors add more.
@@ -41,9 +42,10 @@ class HardeningSettings:
     finding_share: float = 0.45
     most_attacked: float = 0.8
     variation: float = 1.0
-    careless_penalty: float = 3.0
-    crash_penalty: float = 200.0
-    learning_rate_share: float = 0.7
+    careless_penalty: float = 2.0
+    crash_penalty: float = 400.0
+    correction: float = 0.06
+    learning_rate_share: float = 1.0
     validations: int = 4
     validation_searches: int = 80
     validation_budget: int = 512
@@ -57,7 +59,7 @@ class HardeningSettings:
                 check_number(field.name, getattr(self, field.name), 1, 1_000_000, integer=True)
         for name in ("finding_share", "most_attacked", "most_loss", "most_crash_rise"):
             check_number(name, getattr(self, name), 0, 1)
-        for name in ("variation", "learning_rate_share"):
+        for name in ("variation", "correction", "learning_rate_share"):
             check_number(name, getattr(self, name), 0, 10)
         for name in ("careless_penalty", "crash_penalty"):
             check_number(name, getattr(self, name), 0)

@@ -14,6 +14,8 @@ from adv_envs.waymo.route_actions import actions_along_route, controls_along_rou
 class Pedals:
     """The action is (steer, throttle). Each method takes and returns a row for each of some worlds, shape (n, 2)."""
 
+    speed_slot = 1  # The place in an action of the number that speeds up and brakes.
+
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
 
@@ -41,6 +43,8 @@ class Pedals:
 class Accelerations(Pedals):
     """The action is (acceleration, curvature), each as a share of the most that the car can do."""
 
+    speed_slot = 0
+
     def to_controls(self, worlds: IntArray, actions: FloatArray) -> FloatArray:
         """Return the controls that give the accelerations and the curvatures."""
         controls = np.empty_like(actions)
@@ -56,6 +60,8 @@ class Accelerations(Pedals):
 
 class RouteOffsets(Pedals):
     """The action is (acceleration, offset to the left of the route)."""
+
+    speed_slot = 0
 
     def __init__(self, engine: Engine) -> None:
         super().__init__(engine)

@@ -75,7 +75,7 @@ def test_a_driver_learns_from_its_findings_and_is_tested_on_unseen_scenes(adv, t
 
     result, scenes = json.loads(printed), load_scenes(tmp_path / "data")
     assert result == json.loads((out / "hardening.json").read_text())
-    assert SavedModel.find(out).env_kwargs["careless_penalty"] == 3
+    assert SavedModel.find(out).env_kwargs["careless_penalty"] == 2
     assert all(seconds > 0 for seconds in result["training"]["rounds"][1]["cpu_seconds"].values())
     for name in ("before", "after"):
         report = adv_algos.load_report(out / name)
@@ -210,7 +210,7 @@ def test_a_model_wins_only_if_it_is_safer_without_being_timid_or_reckless(figure
 
 def test_it_raises_the_penalties_of_a_run_and_lowers_none():
     raised = HardeningSettings().penalties({"crash_penalty": 500, "off_road_penalty": None, "comfort_penalty": 1})
-    assert raised == {"careless_penalty": 3, "off_road_penalty": 200}
+    assert raised == {"careless_penalty": 2, "off_road_penalty": 400}
     assert HardeningSettings(careless_penalty=0, crash_penalty=0).penalties({}) == {}
 
 
