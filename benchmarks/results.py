@@ -37,7 +37,7 @@ PUFFERDRIVE = "examples.pufferdrive:PufferDrive"  # Its file says how to give it
 ATTACKED = {
     "ppo_driver": "ppo_driver",
     "idm": "idm",
-    "real": "{out}/real/*/*_1",
+    "default": "{out}/default-0/*/*_1",
     "pdm": "pdm --budget 512",
     "pufferdrive": f"{PUFFERDRIVE} --budget 64",
     "careful": "idm --env-kwargs shield:careful",
@@ -64,6 +64,11 @@ def short_driver(adversary, seed):
     """Train the default driver for the cross table."""
     flags = f"--algo ppo --data {{cat}} -n 4000000 --eval-freq 1000000 --adversary {adversary} --seed {seed}"
     return train(f"x-{adversary}-{seed}", flags)
+
+
+def published_driver(seed):
+    flags = f"-conf ppo_rays --data {{cat}} -n 12000000 --eval-freq 2000000 --seed {seed}"
+    return train(f"final-{seed}", f"{flags} {TRAINING_WORLD}")
 
 
 def off_policy_driver(algo, seed):
@@ -108,11 +113,11 @@ PARTS = {
     ],
     "planners": [f"adv eval {planner} {TEST}" for planner in ("replay", "idm", "pdm", "ppo_driver", PUFFERDRIVE)],
     "at_fault": [
-        train("real", "-conf ppo_rays --data {cat} --seed 1"),
+        default_driver(0),
         *(f"adv attack {policy} {TEST} --out {{out}}/attack-{name} --overwrite" for name, policy in ATTACKED.items()),
         "check_campaign.py {out}/attack-ppo_driver ppo_driver",
-        "search_budget.py ppo_driver=ppo_driver idm=idm real={out}/real/ppo/AdvWaymo-v0_1 --data {cat} --budget 1024"
-        " --turns 32 --out {out}/search_budget.png",
+        "search_budget.py ppo_driver=ppo_driver idm=idm default={out}/default-0/ppo/AdvWaymo-v0_1 --data {cat}"
+        " --budget 1024 --turns 32 --out {out}/search_budget.png",
         "search_speed.py ppo_driver --data {cat}",
         "retests.py {out}/attack-ppo_driver ppo_driver --fresh",
     ],
@@ -139,7 +144,7 @@ PARTS = {
         *(f"drivers.py {groups(*TRAININGS)} {ATTACKS} --data {{cat}} --split {split}" for split in ("val", "test")),
     ],
     "driver": [
-        *(train(f"final-{seed}", f"-conf ppo_rays --data {{cat}} --seed {seed} {TRAINING_WORLD}") for seed in SEEDS),
+        *(published_driver(seed) for seed in SEEDS),
         *(
             f"drivers.py cat={run('final-?')} {TEST} --env-kwargs backend:{backend}"
             for backend in ("native", "metadrive")
@@ -148,7 +153,8 @@ PARTS = {
     "shields": [
         *(short_driver(adversary, seed) for adversary in ("none", "cat") for seed in SEEDS),
         *(
-            f"drivers.py {groups('none', 'cat')} --adversaries cat seal {TEST} --env-kwargs shield:{shield}"
+            f"drivers.py ppo_driver=ppo_driver {groups('none', 'cat')} --adversaries cat seal {TEST}"
+            f" --env-kwargs shield:{shield}"
             for shield in ("None", "cbf", "options")
         ),
     ],

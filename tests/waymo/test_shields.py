@@ -76,7 +76,8 @@ def test_a_walker_is_hidden_exactly_where_shapely_says(seed):
 
 
 @pytest.mark.parametrize(
-    ("policy", "shield", "share_left"), [("idm", "cbf", 0.85), ("idm", "options", 0.6), ("ppo_driver", "options", 0.6)]
+    ("policy", "shield", "share_left"),
+    [("idm", "cbf", 0.85), ("idm", "options", 0.6), ("ppo_driver", "cbf", 0.7), ("ppo_driver", "options", 0.6)],
 )
 def test_a_shield_cuts_the_attacked_crashes(policy, shield, share_left):
     plain = adv_algos.evaluate(policy, data="synthetic:60").summary()
