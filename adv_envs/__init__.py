@@ -3,7 +3,7 @@
 import gymnasium
 import lazy_loader
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # The names in `__init__.pyi` load on first use, because the scene code imports Numba, which takes half a second.
 __getattr__, _, _LAZY_NAMES = lazy_loader.attach_stub(__name__, __file__)

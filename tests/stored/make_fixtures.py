@@ -1,7 +1,11 @@
-"""Writes what users store with this version into a new folder beside this file. Folders of releases never change."""
+"""Writes what users store with this version into a new folder beside this file. Folders of releases never change.
+
+Run it with `python -m tests.stored.make_fixtures`.
+"""
 
 import contextlib
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -13,6 +17,7 @@ import adv_envs
 from adv_algos.models.configs import config_folder
 from adv_algos.models.tasks import has_scenes, make_task
 from adv_algos.zoo import train
+from tests.hardening.support import TINY
 
 SMALL = {"n_envs": 2, "n_steps": 4, "batch_size": 8, "buffer_size": 40, "learning_starts": 12, "adversary_steps": 1}
 RUNS = {
@@ -27,6 +32,7 @@ RUNS = {
     "shail": "SafeIntersim-v0",
 }
 WITH_BUFFER = ("td3", "reskill", "sac_rcbf")
+HARDENING = {"steps": 16, "rounds": 1, "budget": 0, "settings": TINY, "max_episode_steps": 20}
 
 
 def first_action(run, observation=None):
@@ -42,7 +48,8 @@ def first_action(run, observation=None):
 def store_run(algo, env_id):
     block = yaml.safe_load((config_folder() / f"{algo}.yml").read_text())[env_id]
     settings = [f"{key}:{value}" for key, value in SMALL.items() if key in block]
-    settings += ["policy_kwargs:dict(net_arch=[4])"] * ("net_arch" in block.get("policy_kwargs", ""))
+    if "net_arch" in block.get("policy_kwargs", ""):
+        settings.append("policy_kwargs:" + re.sub(r"net_arch=\[.*?\]", "net_arch=[4]", block["policy_kwargs"]))
     flags = ["-n", 16, "-f", "runs", "--seed", 0, "--eval-episodes", 1, "--save-freq", -1]
     flags += ["--save-replay-buffer"] * (algo in WITH_BUFFER)
     short = {"max_episode_steps": 4} | ({"data": "synthetic-cut_in:6"} if has_scenes(env_id) else {})
@@ -59,7 +66,11 @@ if __name__ == "__main__":
     folder.mkdir()
     with contextlib.chdir(folder):
         Path("actions.json").write_text(json.dumps({algo: store_run(algo, env_id) for algo, env_id in RUNS.items()}))
-        adv_algos.attack("idm", "attack", data="synthetic:2", adversaries=["cat", "seal"], budget=4)
+        adv_algos.attack("idm", "attack", data="synthetic:2", adversaries=["search", "cat", "seal"], budget=24)
+        adv_algos.suite("r157", "idm", "suite", families="deceleration", ranges={"ego_kmh": [130]}, refine=False)
+        adv_algos.harden("runs/ppo/AdvWaymo-v0_1", "hardened", **HARDENING)
+        for file in [*Path().rglob("*.html"), *Path().rglob("command.txt")]:
+            file.unlink()  # Nothing reads these.
         adv_envs.export_scenes("synthetic-cut_in:1", "exported")
         adv_algos.train_seal("seal", "synthetic:10", effort=0.002)
         shutil.copyfile(Path(adv_envs.__file__).parent / "acc" / "followers" / "ddpg.npz", "follower.npz")

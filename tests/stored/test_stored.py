@@ -1,5 +1,6 @@
 """What each release stored must open whole. The folders here are never regenerated; see `make_fixtures.py`."""
 
+import csv
 import json
 import shutil
 from pathlib import Path
@@ -8,6 +9,7 @@ import numpy as np
 import pytest
 
 import adv_algos
+from adv_algos.hardening.run_files import read_training
 from adv_algos.models.runs import SavedModel
 from adv_algos.zoo import train
 from adv_envs import load_scenes
@@ -20,10 +22,11 @@ RUNS = [
     for run in sorted(release.glob("runs/*/*"))
 ]
 each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
+each_release_from_0_3 = pytest.mark.parametrize("release", RELEASES[1:], ids=lambda path: path.name)
 
 
 def test_there_is_something_to_open():
-    assert len(RUNS) >= 9
+    assert len(RUNS) >= 18
 
 
 @pytest.mark.filterwarnings("ignore:.*custom `replay_buffer_class`")
@@ -58,3 +61,23 @@ def test_exported_scenes_and_weights_open(release):
     assert result.attacked["adversarial"].all()
     follower = adv_algos.evaluate(release / "follower.npz", "ACCFollower-v0", episodes=1, max_episode_steps=250)
     assert follower.summary()["success_rate"] == 1
+
+
+@each_release_from_0_3
+def test_the_findings_of_a_report_still_fail_the_same_policy(release):
+    result = adv_algos.retest("idm", release / "attack", budget=4)
+    assert result["still_failing"]
+    assert not result["fixed"]
+
+
+@each_release_from_0_3
+def test_a_suite_opens_with_all_its_cases(release):
+    with (release / "suite" / "cases.csv").open(encoding="utf-8-sig", newline="") as file:
+        rows = list(csv.DictReader(file))
+    assert len(adv_algos.load_suite(release / "suite").to_dataframe()) == len(rows) > 0
+
+
+@each_release_from_0_3
+def test_a_hardening_opens_and_is_a_run(release):
+    assert [each.number for each in read_training(release / "hardened").rounds] == [0, 1]
+    assert adv_algos.evaluate(release / "hardened", episodes=1, adversary=None).summary()["episodes"] == 1

@@ -1,0 +1,44 @@
+!!python/object/apply:collections.OrderedDict
+- - - batch_size
+    - 8
+  - - buffer_size
+    - 40
+  - - disturbance
+    - gp
+  - - disturbance_kwargs
+    - stride: 8
+  - - ent_coef
+    - auto_0.1
+  - - env_kwargs
+    - max_episode_steps: 4
+  - - gamma
+    - 0.99
+  - - gradient_steps
+    - 1
+  - - learning_rate
+    - lin_2e-3
+  - - learning_starts
+    - 12
+  - - n_envs
+    - 2
+  - - n_steps
+    - 4
+  - - n_timesteps
+    - 16
+  - - noise_std
+    - 0.4
+  - - noise_type
+    - ornstein-uhlenbeck
+  - - policy
+    - MlpPolicy
+  - - policy_kwargs
+    - net_arch:
+      - 4
+      optimizer_kwargs:
+        fused: true
+  - - reward_scale
+    - 10
+  - - target_entropy
+    - -2
+  - - tau
+    - 0.05
