@@ -21,7 +21,8 @@ from adv_envs._support.files import write_atomically
 from adv_envs._support.keywords import StoreKeywords, parse_keyword
 
 STAGES = ("harden", "continue", "attack")
-ORDINARY_SPEED = 1.4  # Ordinary training is about this much faster than that of a round. The times are printed.
+VARIED_EPISODES = 1000
+ORDINARY_SPEED = 1.6  # Ordinary training is about this much faster than that of a round. The times are printed.
 
 
 def harden(arguments, budget):
@@ -71,6 +72,16 @@ def campaign(model, folder, arguments):
     return adv_algos.load_report(folder)
 
 
+def varied_crash_rates(model, arguments):
+    """Return the crash rates without attack and under `cat`, in many episodes with other egos and mirrors.
+
+    A campaign has one such episode for each scene, which is too few to show a change of a few points.
+    """
+    varied = {"split": "val" if arguments.validation else "test", "other_ego_prob": 0.6, "mirror_prob": 0.5}
+    result = adv_algos.evaluate(model, episodes=VARIED_EPISODES, adversary="cat", **varied)
+    return result.unattacked["crash"].mean(), result.attacked["crash"].mean()
+
+
 def attack(arguments):
     out, hardened = arguments.out, arguments.out / "hardened"
     record, training = json.loads((out / "continued.json").read_text()), read_training(hardened)
@@ -86,6 +97,9 @@ def attack(arguments):
     print(f"| {with_start.scenes} scenes, seed {arguments.seed} | {' | '.join(columns)} |\n|---|---|---|---|")
     for key, title in TITLES.items():
         print(f"| {title} | {' | '.join(f'{100 * column[key].value:.1f}' for column in columns.values())} |")
+    rates = [varied_crash_rates(model, arguments) for model in (hardened / START_MODEL, record["run"], hardened)]
+    for title, row in zip(("without attack", "under cat"), zip(*rates, strict=True), strict=True):
+        print(f"| Crashes in varied episodes {title} | {' | '.join(f'{100 * rate:.1f}' for rate in row)} |")
     print(f"\nProcessor time: hardening {hardening_seconds(out)[0]:.0f} s, best round {training.best_round};", end=" ")
     print(f"ordinary training {record['seconds']:.0f} s for {record['steps']:,} steps.")
     if record["seconds"] < 0.95 * hardening_seconds(out)[0]:
