@@ -42,6 +42,17 @@ ATTACKED = {
     "pufferdrive": f"{PUFFERDRIVE} --budget 64",
     "careful": "idm --env-kwargs shield:careful",
 }
+SHORT_TD3, SHORT_RESKILL = "--algo td3 --adversary seal -n 500000", "--algo reskill -n 500000"
+ABLATIONS = {
+    "td3_default": SHORT_TD3,
+    "td3_raw_observation": f"{SHORT_TD3} --hyperparams policy:MlpPolicy",
+    "td3_one_step": f"{SHORT_TD3} --hyperparams n_steps:1",
+    "td3_published": "--algo td3 --adversary seal --conf-file td3_paper -n 30000",
+    "reskill_default": SHORT_RESKILL,
+    "reskill_raw_observation": f"{SHORT_RESKILL} --hyperparams 'policy_kwargs:dict(net_arch=[128, 128])'",
+    "reskill_one_step": f"{SHORT_RESKILL} --hyperparams n_steps:1",
+    "reskill_no_residual": f"{SHORT_RESKILL} --hyperparams use_residual_agent:False",
+}
 
 
 def train(name, flags):
@@ -161,6 +172,11 @@ PARTS = {
     "reskill": [
         *(off_policy_driver(algo, seed) for algo in ("td3", "reskill") for seed in SEEDS[:2]),
         f"drivers.py td3={run('td3-?')} reskill={run('reskill-?')} {ATTACKS} {TEST}",
+        *(f"adv eval {run(f'{algo}-{seed}')} --split test" for algo in ("td3", "reskill") for seed in SEEDS[:2]),
+    ],
+    "ablations": [
+        *(train(name, f"--data {{cat}} --eval-freq -1 --seed 0 {flags}") for name, flags in ABLATIONS.items()),
+        f"drivers.py {' '.join(f'{name}={run(name)}' for name in ABLATIONS)} --data {{cat}} --split val",
     ],
     "pipeline": [
         "adv seal --data {cat} --split 0:400 --out {out}/seal --overwrite",
