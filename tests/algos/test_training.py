@@ -94,7 +94,8 @@ OFF_POLICY = "buffer_size:8000 learning_starts:1000 policy_kwargs:dict(net_arch=
     ("algo", "steps", "settings"),
     [
         ("ppo", 20_000, "n_envs:16 batch_size:128"),
-        ("td3", 8000, f"{OFF_POLICY} n_envs:8"),
+        # In so few updates, an actor that follows the untrained critics at once gets stuck on the brake.
+        ("td3", 8000, f"{OFF_POLICY} n_envs:8 policy_delay:8 noise_std:0.4 learning_rate:2e-3 batch_size:128"),
         ("sac", 8000, f"{OFF_POLICY} n_envs:16 learning_rate:2e-3 ent_coef:0.01"),
     ],
     ids=["ppo", "td3", "sac"],

@@ -104,7 +104,7 @@ def small_reskill(scene, n_envs=8, **kwargs):
 BATCHED = {"n_steps": 3, "skill_gamma": 0.5, "policy_kwargs": {"net_arch": [64], "driving_features": True}}
 
 
-@pytest.mark.parametrize("settings", [{}, BATCHED], ids=["published", "batched"])
+@pytest.mark.parametrize("settings", [{"learning_rate": 3e-4}, BATCHED], ids=["published", "batched"])
 def test_reskill_learns_to_speed_up(settings):
     """The logged ego accelerates from 5 m/s faster than the skills do by themselves."""
     seconds = 0.1 * np.arange(31)
@@ -115,7 +115,7 @@ def test_reskill_learns_to_speed_up(settings):
         return evaluation.summary()["route_completion"]
 
     plain = completion(small_reskill(scene, use_skill_agent=False, use_residual_agent=False))
-    trained = small_reskill(scene, residual_scale=(0.15, 0.5), learning_rate=3e-4, seed=1, **settings).learn(5000)
+    trained = small_reskill(scene, residual_scale=(0.15, 0.5), seed=1, **settings).learn(5000)
     assert completion(trained) > max(plain + 0.04, 0.9)
 
 
