@@ -49,7 +49,8 @@ def clone_recorded_drivers(run, data, seed):
 
     fit("Cloning", model.policy, loss_of, held_out_scenes(scenes.numpy(), 0.1), 2000)
     model.save(run / "weights.zip")
-    write_model(run / "weights.zip", run / "cloned.zip", RunRecord(saved.config, saved.arguments, saved.seen_scenes()))
+    record = RunRecord(saved.config, saved.arguments, saved.seen_scenes())
+    write_model(run / "weights.zip", run / "cloned.zip", record, saved.statistics())
     return run / "cloned.zip"
 
 
