@@ -42,8 +42,11 @@ def main() -> None:
     attack = ["attack", run, "--split", "val", *budget, "--out", found, "--overwrite"]
     run_command("2. Search for the crashes that are the driver's own fault.", attack)
 
-    sizes = ["--steps", arguments.harden_steps, "--rounds", 4, "--settings", "validations:2"]
-    harden = ["harden", run, *sizes, *budget, "--out", hardened, "--overwrite"]
+    # These simple scenes need a gentler teaching than the default.
+    teaching = ["correction:0.015", "careless_penalty:0.3", "crash_penalty:100"]
+    selecting = ["validations:1", "validation_budget:128"]
+    sizes = ["--steps", arguments.harden_steps, "--rounds", 4]
+    harden = ["harden", run, *sizes, *budget, "--settings", *teaching, *selecting, "--out", hardened, "--overwrite"]
     run_command("3. Train it on such crashes, and attack both drivers on scenes that they never saw.", harden)
 
     print(f"\nOpen this report in a browser: {(hardened / 'hardening.html').resolve().as_uri()}")

@@ -86,8 +86,15 @@ class HardeningReport:
         training, test = self.training, self.test
         if not training.best_round:
             lines = [f"Hardening did not help: best_model.zip is the starting model. {self._why_unchanged()}"]
+        elif share := training.rounds[training.best_round].kept_share:
+            lines = [
+                "No round's model won on validation. "
+                f"The winner is a blend that keeps {percent(share)} of the last one's change from the starting model."
+            ]
         else:
-            lines = [f"The model of round {training.best_round} of {len(training.rounds) - 1} did best on validation."]
+            lines = [
+                f"The model of round {training.best_round} of {training.settings['rounds']} did best on validation."
+            ]
         if test and training.best_round:
             before, after = (percent(side["at_fault_scene_rate"].value) for side in (test.before, test.after))
             reading = "" if test.p_value < _SIGNIFICANT else ", which may be chance"

@@ -13,10 +13,11 @@ from stable_baselines3.common.callbacks import BaseCallback
 from tqdm import tqdm
 
 from adv_algos.evaluation.policies import load_policy
+from adv_algos.hardening.blending import write_blend
 from adv_algos.hardening.findings import TrainingAttack, bounded, search_scenes, training_attacks
 from adv_algos.hardening.learner import Learner, Lesson, buffer_beside
 from adv_algos.hardening.settings import HardeningSettings
-from adv_algos.hardening.validation import Score, Validator
+from adv_algos.hardening.validation import Score, Validator, best_round
 from adv_algos.jobs.work_folders import RESTART
 from adv_algos.models.model_files import statistics_beside
 from adv_envs._support.files import write_atomically
@@ -25,6 +26,7 @@ from adv_envs.errors import InputError, PolicyError
 _STATE = "state.pkl"
 PROGRESS_FILES = r"state\.pkl|round_\d+(\.zip|_vecnormalize\.pkl|_replay_buffer\.pkl)"
 _LEAST_SEARCHES = 8
+_BLENDS = 4  # steps of the bisection
 
 
 @dataclasses.dataclass(frozen=True)
@@ -38,7 +40,7 @@ class CpuSeconds:
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Round:
-    """What one round did. Round 0 only validates the starting model.
+    """What one round did. Round 0 only validates the starting model, and a blend of weights may follow the last round.
 
     Attributes:
         number: Its place.
@@ -48,6 +50,7 @@ class Round:
         failure_rate: Their mean failure rate at its end, or None without any.
         score: Its model's score, or None if that was not validated.
         cpu_seconds: What it cost.
+        kept_share: For a blend, how much of the last round's change from the starting model it keeps.
     """
 
     number: int
@@ -57,6 +60,7 @@ class Round:
     failure_rate: float | None = None
     score: Score | None
     cpu_seconds: CpuSeconds
+    kept_share: float | None = None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -102,7 +106,31 @@ class Rounds:
                 write_atomically(self.folder / _STATE, pickle.dumps((done, bank)))
                 self._remove_files_of(number - 1)
                 bar.write(_describe(done[-1], self.count, time.monotonic() - began), file=sys.stderr)
-        return done
+        blend = self._blend(done, validator)
+        return [*done, blend] if blend else done
+
+    def _blend(self, done: list[Round], validator: Validator) -> Round | None:
+        """If the last model is safer but no round wins, return the blend with the most of it that is not ruled out."""
+        scores = {each.number: each.score for each in done if each.score}
+        start, last = scores[0], scores[self.count]
+        if best_round(scores, self.settings) or last.at_fault_scene_rate >= start.at_fault_scene_rate:
+            return None
+        path, began = self.model_path(self.count + 1), time.process_time()
+        allowed, ruled_out, best = 0.0, 1.0, None
+        for _ in range(_BLENDS):
+            share = (allowed + ruled_out) / 2
+            write_blend(self.start, self.model_path(self.count), share, path, self.learner.record)
+            score = validator.score(load_policy(path))
+            print(f"Keeping {share:.0%} of the change{_describe_score(score)}", file=sys.stderr)
+            if score.shortfalls(start, self.settings):
+                ruled_out = share
+            else:
+                allowed, best = share, score
+        if best is None:
+            return None
+        write_blend(self.start, self.model_path(self.count), allowed, path, self.learner.record)
+        cpu_seconds = CpuSeconds(validation=time.process_time() - began)
+        return Round(number=self.count + 1, score=best, cpu_seconds=cpu_seconds, kept_share=allowed)
 
     def _play(
         self, number: int, bank: list[TrainingAttack], callback: BaseCallback
@@ -191,8 +219,11 @@ def _describe(result: Round, count: int, seconds: float) -> str:
     line += f", {seconds:.0f} s"
     if result.number:
         line += f" | at fault in {result.at_fault} of {result.searched} training scenes"
-    if score := result.score:
-        line += f" | validation: at fault {score.at_fault_scene_rate:.0%}, success {score.success_rate:.0%}, "
-        line += f"route {score.route_completion:.0%}, "
-        line += f"crash {score.crash_rate:.1%}, off road {score.off_road_rate:.1%}"
-    return line
+    return line + _describe_score(result.score) if result.score else line
+
+
+def _describe_score(score: Score) -> str:
+    return (
+        f" | validation: at fault {score.at_fault_scene_rate:.0%}, success {score.success_rate:.0%}, "
+        f"route {score.route_completion:.0%}, crash {score.crash_rate:.1%}, off road {score.off_road_rate:.1%}"
+    )

@@ -13,7 +13,7 @@ import adv_algos
 from adv_algos.hardening import learner, run
 from adv_algos.hardening.report import figures_of
 from adv_algos.hardening.settings import HardeningSettings
-from adv_algos.hardening.validation import Score, best_round
+from adv_algos.hardening.validation import Score, Validator, best_round
 from adv_algos.models.runs import SavedModel
 from adv_algos.zoo import train
 from adv_envs import load_scenes
@@ -206,6 +206,26 @@ def test_a_model_wins_only_if_it_is_safer_without_being_timid_or_reckless(figure
         )
 
     assert best_round({0: score(0.5, 0.9, 0.9, 0.1), 1: score(*figures)}, HardeningSettings()) == best
+
+
+def test_a_model_that_is_too_timid_is_blended_with_the_start(tmp_path, monkeypatch):
+    """The scores stand for a driver whose whole change costs 10 points of success, so 25% of it is allowed."""
+    start, out = STORED / "ppo" / "AdvWaymo-v0_1", tmp_path / "hardened"
+    shares = iter([0, 1, 0.5, 0.25, 0.375, 0.3125])
+
+    def score(validator, policy):
+        share = next(shares)
+        rest = {"route_completion": 0.9, "crash_rate": 0, "off_road_rate": 0}
+        return Score(at_fault_scene_rate=1 - share, success_rate=1 - 0.1 * share, **rest)
+
+    monkeypatch.setattr(Validator, "score", score)
+    result = adv_algos.harden(start, out, steps=16, rounds=1, budget=0, settings=TINY)
+    assert (result["training"]["best_round"], result["training"]["rounds"][2]["kept_share"]) == (2, 0.25)
+    assert "keeps 25%" in (out / "hardening.html").read_text()
+    names = ("start_model.zip", "AdvWaymo-v0.zip", "best_model.zip")
+    first, last, blend = (SavedModel.find(out / name).load().policy.parameters_to_vector() for name in names)
+    assert abs(last - first).max() > 1e-4
+    assert blend == pytest.approx(0.75 * first + 0.25 * last, abs=1e-6)
 
 
 def test_it_raises_the_penalties_of_a_run_and_lowers_none():
