@@ -42,7 +42,11 @@ def shortened(monkeypatch, tmp_path):
         small |= {"learning_starts": 20} if "learning_starts" in settings else {}
         return settings | small, saved | small
 
-    monkeypatch.setattr(procedural, "_scene_set", lambda count, *rest: scene_set(min(count, 20), *rest))
+    def small_set(count, seed, kind):
+        # The pretrained driver's scenes have seed 1. It has seen the first 20, which would leave none to test on.
+        return scene_set(min(count, 20), 2 if seed == 1 else seed, kind)
+
+    monkeypatch.setattr(procedural, "_scene_set", small_set)
     monkeypatch.setattr(BatchedExperimentManager, "read_hyperparameters", read_small)
     monkeypatch.setattr(comparison, "SCRIPTS", comparison.SCRIPTS[:1])
     for name in ("_EGOS", "_EPISODES", "_PRIOR_STEPS", "_OBJECTIVE_STEPS", "_SKILL_STEPS"):
