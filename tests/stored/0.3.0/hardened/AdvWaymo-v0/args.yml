@@ -1,4 +1,4 @@
 algo: ppo
 env: AdvWaymo-v0
-run_id: ee4650d7505643bbb5cc4f745916939d
+run_id: 2ec7fb67893a4e678f0c68d01265fffc
 schedule_start: 0

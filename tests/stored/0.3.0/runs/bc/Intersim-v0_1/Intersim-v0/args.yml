@@ -54,7 +54,7 @@
   - - pruner
     - median
   - - run_id
-    - 3534e0cfa7024398944095bea435c4fe
+    - 8c4b2f4c1b7c452697f6983bac71f154
   - - sampler
     - tpe
   - - save_freq

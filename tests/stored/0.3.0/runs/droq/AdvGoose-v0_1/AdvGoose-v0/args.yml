@@ -59,7 +59,7 @@
   - - pruner
     - median
   - - run_id
-    - 4deb669d47574be8b6e53fbc16a6d272
+    - b2cc91b201764e578c9c6e17c2997b1f
   - - sampler
     - tpe
   - - save_freq

@@ -53,7 +53,7 @@
   - - pruner
     - median
   - - run_id
-    - bbd6252cbbbb4446b1b75296d542b3b9
+    - 4505b5ea79f64e839c5cc816ad71d69d
   - - sampler
     - tpe
   - - save_freq

@@ -57,7 +57,7 @@
   - - pruner
     - median
   - - run_id
-    - c96417be94da41958899c77da21c9b3d
+    - 53d5d914bb764184afe806a70e2eb672
   - - sampler
     - tpe
   - - save_freq

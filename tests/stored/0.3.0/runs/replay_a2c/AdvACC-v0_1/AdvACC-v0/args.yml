@@ -52,7 +52,7 @@
   - - pruner
     - median
   - - run_id
-    - 0ecd4963efe543cab71db9204184783f
+    - 3c21847940954a8c99c2cf1b17c974c2
   - - sampler
     - tpe
   - - save_freq

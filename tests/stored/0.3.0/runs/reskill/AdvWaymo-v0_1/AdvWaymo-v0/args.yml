@@ -60,7 +60,7 @@
   - - pruner
     - median
   - - run_id
-    - 397f970c215949e0adae3fcbad862177
+    - d0b4508f551f432694217c3f8da0382f
   - - sampler
     - tpe
   - - save_freq

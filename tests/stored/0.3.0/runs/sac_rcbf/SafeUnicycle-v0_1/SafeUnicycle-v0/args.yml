@@ -59,7 +59,7 @@
   - - pruner
     - median
   - - run_id
-    - 6b0817995ba04fac8e8775fc243a60e6
+    - 8a27a2b66a5c418cb7aa9be0646e4d3b
   - - sampler
     - tpe
   - - save_freq

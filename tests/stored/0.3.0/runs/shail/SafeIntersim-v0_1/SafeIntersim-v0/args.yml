@@ -55,7 +55,7 @@
   - - pruner
     - median
   - - run_id
-    - 89cb46bcc8b1458692dd3503d20df64f
+    - 33f9c05d12cf43029aae0657bde61ef8
   - - sampler
     - tpe
   - - save_freq

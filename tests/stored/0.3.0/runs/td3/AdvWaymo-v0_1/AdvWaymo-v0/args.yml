@@ -59,7 +59,7 @@
   - - pruner
     - median
   - - run_id
-    - 8b95355d72c74220b1a7f91d970ae8f1
+    - 83252756f9f940bc97cd7ac350d92c3a
   - - sampler
     - tpe
   - - save_freq
