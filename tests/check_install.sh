@@ -25,7 +25,7 @@ export PATH="$work/venv/bin:$PATH" PYTHONDONTWRITEBYTECODE=1 PYTHONPATH=
 python -c "import sys, adv_envs; assert 'torch' not in sys.modules; print(sys.version, adv_envs.__file__)"
 adv train --algo ppo --env AdvWaymo-v0 --data synthetic:20 -n 20000
 adv eval logs/ppo/AdvWaymo-v0_1 --data synthetic:20 --split test
-adv attack logs/ppo/AdvWaymo-v0_1 --data synthetic:6 --budget 4
+adv attack logs/ppo/AdvWaymo-v0_1 --data synthetic:6:7 --budget 4
 test -s attack/report.html
 python -c "import adv_algos.models.pretrained as shipped, adv_algos; [*map(adv_algos.load_policy, shipped.PRETRAINED)]"
 test -z "$(find "$work/venv" -newer "$work/installed" -print -quit)"
